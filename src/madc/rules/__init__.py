@@ -1,0 +1,1 @@
+"""Decision rules: from means and criteria to response probabilities and their derivatives."""
