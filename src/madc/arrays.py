@@ -41,3 +41,22 @@ def _renumber(key: Array, size: int) -> tuple[Array, int]:
 def ranks(values: Array) -> Array:
     """Codes 0, 1, ... in the order of the sorted distinct values, in the shape of `values`."""
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
+
+
+def independent_columns(matrix: Array) -> Array:
+    """Which columns are not combinations of those before them."""
+    lengths = np.linalg.norm(matrix, axis=0)
+    rest = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r")
+    keep = np.zeros(matrix.shape[1], bool)
+    for j in range(len(keep)):
+        length = np.linalg.norm(rest[:, j])
+        if length > 1e-8:
+            keep[j], direction = True, rest[:, j] / length
+            rest[:, j:] -= np.outer(direction, direction @ rest[:, j:])
+    return keep
+
+
+def null_space(matrix: Array) -> Array:
+    """Orthonormal columns that the matrix sends to zero."""
+    _, strengths, directions = np.linalg.svd(np.linalg.qr(matrix, mode="r"))
+    return directions[np.count_nonzero(strengths > 1e-9 * max(strengths.max(initial=0), 1)) :].T

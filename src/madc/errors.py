@@ -7,6 +7,9 @@ from difflib import get_close_matches
 class MadcError(ValueError):
     """Something the user can put right. The command line prints it without a traceback."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message.replace("the ", "The ", 1) if message.startswith("the ") else message)
+
 
 class DataError(MadcError):
     """The trials or counts cannot be read as given."""

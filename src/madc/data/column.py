@@ -1,0 +1,64 @@
+"""A column as codes into its distinct values, so that cleaning costs one step per value, not per trial."""
+
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from madc.arrays import Array
+
+
+class Column(NamedTuple):
+    codes: Array
+    levels: Array
+    """Floats, where NaN is an empty cell; or strings in an object array, where "" is."""
+
+    @property
+    def numeric(self) -> bool:
+        return self.levels.dtype != object
+
+    @property
+    def values(self) -> Array:
+        return self.levels[self.codes]
+
+    @property
+    def labels(self) -> list[str]:
+        return [label(level) for level in self.levels.tolist()]
+
+    @property
+    def blank(self) -> Array:
+        """Which levels are empty cells."""
+        return np.isnan(self.levels) if self.numeric else self.levels == ""
+
+    def take(self, rows: Any) -> "Column":
+        return Column(self.codes[rows], self.levels)
+
+    def tally(self) -> Array:
+        return np.bincount(self.codes.ravel(), minlength=len(self.levels))
+
+    def pruned(self) -> "Column":
+        """Without the levels that no row has."""
+        used = self.tally() > 0
+        return self if used.all() else Column((np.cumsum(used) - 1)[self.codes], self.levels[used])
+
+
+def numeric_column(values: Array) -> Column:
+    levels, codes = np.unique(np.asarray(values, float), return_inverse=True)
+    return Column(codes.reshape(np.shape(values)), levels)
+
+
+def label(value: Any) -> str:
+    """A value as it appears in names and messages."""
+    if isinstance(value, float | np.floating):
+        if np.isnan(value):
+            return ""
+        return str(int(value)) if float(value).is_integer() and abs(value) < 1e18 else f"{value:.12g}"
+    return "" if value is None else str(value)
+
+
+def natural_order(text: str) -> tuple[int, float, list[Any]]:
+    """A sorting key that puts numbers in order, and s2 before s10."""
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        return 0, float(text), [text]
+    pieces = re.split(r"([0-9]{1,30})", text.casefold())
+    return 1, 0.0, [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]

@@ -1,0 +1,173 @@
+"""Text, spreadsheet and Parquet files as sheets."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from madc.data.cleaning import key, tidy
+from madc.data.column import label
+from madc.data.sheet import Sheet, from_arrow, from_columns
+from madc.errors import DataError, choices, listing, option
+
+_HEAD_ROWS = 60  # the header is looked for among these
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+
+def _header_row(rows: Sequence[Sequence[str]], landmark: str) -> tuple[int, bool]:
+    """The row that names the column `landmark`, or failing that the first that is about as full as the rest."""
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    usual = Counter(width for width in filled if width > 1).most_common(1)
+    least = max(2, usual[0][0] - 1) if usual else 1
+    for i, row in enumerate(rows):
+        if filled[i] >= least and key(landmark) in map(key, row):
+            return i, True
+    named = [i for i, row in enumerate(rows) if filled[i] > 1 and key(landmark) in map(key, row)]
+    return (
+        (named[0], True)
+        if named
+        else (next((i for i, width in enumerate(filled) if width >= least), 0), False)
+    )
+
+
+def read_text(path: Path, landmark: str) -> Sheet:
+    import pyarrow as pa
+    from charset_normalizer import from_bytes
+    from pyarrow import csv as arrow_csv
+
+    data = path.read_bytes()
+    guess = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if guess is None:
+        raise DataError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as .xlsx."
+        )
+    head = data[: 1 << 20].decode(guess.encoding, "ignore").lstrip("\ufeff")
+    if not head.strip():
+        raise DataError(f"{path} is empty. Check that the export finished.")
+
+    def preview(delimiter: str) -> tuple[tuple[bool, int], str, int, list[list[str]]]:
+        rows = list(islice(_records(head, delimiter), _HEAD_ROWS))
+        header, named = _header_row(rows, landmark)
+        return (
+            (named, min(len(row) for row in rows[header : header + 2] if row or not rows[header])),
+            delimiter,
+            header,
+            rows,
+        )
+
+    _, delimiter, header, rows = max(map(preview, _DELIMITERS), key=lambda found: found[0])
+    names, first = (
+        rows[header],
+        next((row for row in rows[header + 1 :] if any(map(str.strip, row))), rows[header]),
+    )
+    # A delimiter that ends the header alone, or the rows alone, is harmless.
+    harmless = not any(map(str.strip, names[len(first) :] + first[len(names) :]))
+    width, n_named = len(first if harmless else names), len(names)
+    lines = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
+    list(islice(lines, header + 1))
+    positions = [str(i) for i in range(width)]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                column_names=positions, skip_rows=lines.line_num, encoding=guess.encoding, block_size=1 << 22
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter,
+                newlines_in_values=b'"' in data,
+                ignore_empty_lines=False,
+                invalid_row_handler=lambda row: "error" if row.text.strip(f'{delimiter}" \t\x1a') else "skip",
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
+        )
+    except pa.ArrowInvalid as error:
+        raise _misshapen(path, str(guess), delimiter, header, width, str(error)) from None
+    spilled = any(cell.strip() for extra in table.columns[n_named:] for cell in extra.unique().to_pylist())
+    unclosed = (
+        b'"' in data
+        and table.num_rows > 0
+        and _swallows_rows(table.slice(table.num_rows - 1), delimiter, width)
+    )
+    if spilled or unclosed:
+        raise _misshapen(path, str(guess), delimiter, header, n_named, "a quotation mark is never closed")
+    table = table.rename_columns((names + [""] * width)[:width])
+    sheet = from_arrow(str(path), table, lambda row: f"{path}, row {row + header + 2}")
+    return replace(sheet, thousands="." if delimiter == ";" else ",")
+
+
+def _swallows_rows(last_row: Any, delimiter: str, width: int) -> bool:
+    """Whether the very last cell holds whole rows, as it does when its opening quote has no partner."""
+    return any(line.count(delimiter) == width - 1 for line in last_row[-1][0].as_py().splitlines()[1:])
+
+
+def _records(text: str, delimiter: str) -> Any:
+    try:
+        yield from csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+    except csv.Error:  # an endless cell; the full read says what is wrong
+        yield []
+
+
+def _misshapen(path: Path, text: str, delimiter: str, header: int, width: int, otherwise: str) -> DataError:
+    body = (
+        (i, row)
+        for i, row in enumerate(_records(text, delimiter), 1)
+        if i > header + 1 and any(map(str.strip, row))
+    )
+    seen = False
+    for number, row in body:
+        seen = True
+        if len(row) < width or any(map(str.strip, row[width:])):
+            return DataError(
+                f"{path}, row {number}: it has {len(row)} cells where the header has {width}. Complete or remove "
+                f"the row; a cell with {_DELIMITERS[delimiter]} in it needs quotation marks at both ends."
+            )
+    if not seen:
+        return DataError(f"{path} has a header and no trials. Check that the export finished.")
+    return DataError(
+        f"{path} cannot be read as a table: {otherwise}. Open it in a spreadsheet and save it again."
+    )
+
+
+def read_workbook(path: Path, landmark: str, wanted: str | None) -> Sheet:
+    from python_calamine import CalamineWorkbook
+
+    with CalamineWorkbook.from_path(str(path)) as book:
+        grids = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
+        }
+    heads = {
+        name: [[label(cell) for cell in row] for row in grid[:_HEAD_ROWS]]
+        for name, grid in grids.items()
+        if grid
+    }
+    if wanted is not None:
+        candidates = [name for name in heads if key(name) == key(wanted)]
+        if not candidates:
+            raise DataError(
+                f"{path} has no sheet {wanted!r} with anything on it. {choices(wanted, heads, 'sheets')}"
+            )
+    else:
+        candidates = [name for name, head in heads.items() if _header_row(head, landmark)[1]] or list(heads)
+    if not candidates:
+        raise DataError(f"{path} is empty. Check that the export finished.")
+    if len(candidates) > 1:
+        raise DataError(
+            f"{path} has data on the sheets {listing(map(repr, candidates))}. Choose one with {option('sheet', 'NAME')}."
+        )
+    name = candidates[0]
+    header = _header_row(heads[name], landmark)[0]
+    body = np.array(grids[name], object)[header + 1 :]
+    columns = [(tidy(title), body[:, j]) for j, title in enumerate(heads[name][header])]
+    return from_columns(str(path), columns, lambda row: f"{path}, sheet {name!r}, row {row + header + 2}")
+
+
+def read_parquet(path: Path) -> Sheet:
+    from pyarrow import parquet
+
+    return from_arrow(str(path), parquet.read_table(path), lambda row: f"{path}, row {row + 1}")
