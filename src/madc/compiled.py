@@ -116,6 +116,12 @@ def pointer_to(typing: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def shifted(typing: Any, pointer: Any, offset: Any) -> Any:
+    """The address `offset` floats further on."""
+    return POINTER(POINTER, types.intp), lambda context, builder, signature, at: builder.gep(at[0], [at[1]])
+
+
+@intrinsic
 def call(typing: Any, address: Any, arguments: Any) -> Any:
     """Call a `callback`. Going by address lets one compiled fitter serve every rule."""
 

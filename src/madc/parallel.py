@@ -10,6 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numba
 
+from madc.progress import tracked
+
 _SMALLEST_CHUNK = 4_000  # in cells; less work than this is not worth a thread
 _LARGEST_CHUNK = 200_000
 _worker = threading.local()
@@ -26,6 +28,13 @@ def in_chunks(work: Callable[[int, int], object], n_tasks: int, cells_per_task: 
     size = max(1, chunk_cells // cells_per_task)
     pool = ThreadPoolExecutor(cores, initializer=setattr, initargs=(_worker, "busy", True))
     try:
-        list(pool.map(lambda first: work(first, min(first + size, n_tasks)), range(0, n_tasks, size)))
+        firsts = range(0, n_tasks, size)
+        list(
+            tracked(
+                pool.map(lambda first: work(first, min(first + size, n_tasks)), firsts),
+                len(firsts),
+                "Fitting",
+            )
+        )
     finally:
         pool.shutdown(cancel_futures=True)

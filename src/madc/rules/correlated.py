@@ -29,4 +29,4 @@ def respond(
             score[i, m] += inner[i, k] * a[k] / (2 * own**2)
 
 
-RULE = Rule("detection", "m-ADC detection", respond, margins_and_extra, needs="correlation")
+RULE = Rule("detection", "m-ADC detection", respond, margins_and_extra, needs="correlation", by_channel=True)

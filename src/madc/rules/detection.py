@@ -11,4 +11,4 @@ def respond(
     race(x, None, m, noise, True, wanted, p, log_p, scores)
 
 
-RULE = Rule("detection", "m-ADC detection", respond, any_noise=True, concave=True)
+RULE = Rule("detection", "m-ADC detection", respond, any_noise=True, by_channel=True, concave=True)

@@ -51,4 +51,12 @@ def respond(
         p[i] = math.exp(log_p[i])
 
 
-RULE = Rule("hybrid", "detection with doubt", respond, margins_and_extra, needs="doubt", any_noise=True)
+RULE = Rule(
+    "hybrid",
+    "detection with doubt",
+    respond,
+    margins_and_extra,
+    needs="doubt",
+    any_noise=True,
+    by_channel=True,
+)

@@ -30,5 +30,6 @@ RULE = Rule(
     other_responses=(BOTH, NOGO),
     pair_only=True,
     any_noise=True,
+    by_channel=True,
     concave=True,
 )

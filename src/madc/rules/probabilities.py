@@ -73,9 +73,14 @@ def probabilities(
         )
     how, inputs = wire(chosen, split.pop("mean"), split.pop("criterion"), options | split, noise, lapse_to)
     x = np.stack(np.broadcast_arrays(*inputs), axis=-1).reshape(-1, how.n_inputs)
+    return respond_to(how, x, log=log).reshape(*shape[:-1], how.n_responses)
+
+
+def respond_to(how: Responder, x: Array, *, log: bool) -> Array:
+    """The responses' probabilities for each row of a rule's inputs."""
     p, log_p = np.empty((2, len(x), how.n_responses))
     in_chunks(lambda first, last: _respond_each(how, x, p, log_p, first, last), len(x), how.n_responses)
-    return (log_p if log else p).reshape(*shape[:-1], how.n_responses)
+    return log_p if log else p
 
 
 def _checked(name: str, value: ArrayLike) -> Array:

@@ -47,6 +47,8 @@ class Rule:
     any_noise: bool = False
     concave: bool = False
     """Whether each log probability is concave in the means and criteria, so that one start is enough."""
+    by_channel: bool = False
+    """Whether each channel's evidence meets a criterion of its own, which can then be centred on d/2."""
     nogo_zone: bool = False
     """Whether c_1 + c_2 is the width of the NoGo zone, and so cannot be negative."""
 

@@ -18,4 +18,6 @@ def respond(
     race(x, weights, m, noise, True, wanted, p, log_p, scores)
 
 
-RULE = Rule("weighted", "weighted detection", respond, inputs, needs="weights", any_noise=True)
+RULE = Rule(
+    "weighted", "weighted detection", respond, inputs, needs="weights", any_noise=True, by_channel=True
+)

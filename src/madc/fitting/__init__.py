@@ -1,0 +1,1 @@
+"""Maximising the likelihood, and saying how well the maximum is known."""

@@ -1,0 +1,63 @@
+"""What a design can determine, whatever the responses: the rank of its information at an ordinary point."""
+
+import numpy as np
+
+from madc.arrays import Array, independent_columns
+from madc.errors import ModelError, listing
+from madc.fitting.optimiser import evaluate
+from madc.model.design import Design
+
+_NULL = 1e-11  # relative to the largest eigenvalue of the information, once its diagonal is 1
+
+
+def _directions(design: Design, present: Array) -> tuple[Array, Array, Array]:
+    """An ordinary θ, the directions from it that no response notices, and which θ have no trials at all."""
+    terms, size = design.terms, design.terms.n_parameters
+    theta = terms.starts[:1] + np.random.default_rng(0).uniform(-0.1, 0.1, size) * ~terms.owned(
+        "beta_t", "beta_s"
+    )
+    counts = np.ones((1, 1, len(terms.responses))) * present[:, None]
+    information = evaluate(design.likelihood, counts, np.zeros(1, int), theta, np.ones((1, size)))[2][0]
+    idle = np.diag(information) == 0
+    scale = np.sqrt(np.where(idle, 1, np.diag(information)))
+    strengths, directions = np.linalg.eigh(information / scale / scale[:, None] + np.diag(idle))
+    null = directions[:, strengths < _NULL * strengths.max(initial=0)] / scale[:, None]
+    return theta, null / np.linalg.norm(null, axis=0), idle
+
+
+def estimable(design: Design, counts: Array) -> Array:
+    """Tables x θ: a largest set of θ that the trial types of each table can determine."""
+    patterns, which = np.unique(counts.any(-1), axis=0, return_inverse=True)
+    masks = []
+    for present in patterns:
+        _, null, idle = _directions(design, present)
+        masks.append(~idle & ~independent_columns(np.where(np.abs(null) > 1e-6, null, 0).T))
+    return np.array(masks)[which.ravel()]
+
+
+def require_identified(design: Design, present: Array) -> None:
+    """Refuse a model whose parameters can trade off exactly on the trial types that are `present`."""
+    theta, null, _ = _directions(design, present)
+    if not null.size:
+        return
+    terms, model = design.terms, design.terms.model
+    gradients = terms.parameters.gradients(theta)[0]
+    involved = np.linalg.norm(gradients @ null, axis=1) > 1e-5 * np.linalg.norm(gradients, axis=1)
+    names = np.array(terms.parameters.names)[involved]
+    kinds = {name.removeprefix("log ").partition("[")[0].partition(":")[0] for name in names}
+    of_curve = kinds & {kind.name for kind in model.curve.parameters}
+    remedies = []
+    if terms.types.strengths[design.rows[present]].any(1).all() and "c" in kinds and of_curve:
+        remedies.append("add catch trials")
+        if len(terms.types.alternatives) > 1:
+            remedies.append("share sensitivity between the alternatives with d='~ 1'")
+        if terms.types.graded and of_curve == {"d"}:
+            remedies.append("tie d to strength with a curve, such as psychophysical='linear'")
+    if of_curve - {"d"} or (of_curve and kinds & set(model.options)):
+        remedies.append("test more strengths")
+    remedies += [f"leave out {name}" for name in model.options if name in kinds and name != "doubt"]
+    remedies.append("fix one of them, or simplify its formula")
+    raise ModelError(
+        f"These trials cannot tell {listing(names)} apart: different values predict exactly the same responses, "
+        f"however many trials there are. To put that right, {'; or '.join(remedies)}."
+    )

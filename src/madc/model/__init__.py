@@ -1,0 +1,1 @@
+"""From a model and trial types to a likelihood."""

@@ -1,0 +1,127 @@
+"""From parameters to the rule's inputs on each trial type, and the bounds that they must keep."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from madc.arrays import Array
+from madc.data.trial_types import STRENGTH
+from madc.errors import ModelError, listing
+from madc.model.expression import Expression
+from madc.model.family import Cells, find_cells
+from madc.model.likelihood import Likelihood
+from madc.model.quantities import Quantities, Run
+from madc.model.tape import GATHER, Recorder, read
+from madc.model.terms import Terms, examples
+from madc.rules.probabilities import respond_to
+from madc.rules.response import Responder, wire
+
+_NARROWEST_ZONE = 1e-9  # at exactly 0, one NoGo response would have no likelihood to climb from
+_LEAST_WEIGHT = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    terms: Terms
+    rows: Array
+    """The trial types, of those in `terms`, that the counts run over."""
+    tested: Array | None = None
+    """The trial types that the observer was given, if not just these."""
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return self.reaching(Quantities(self.terms.n_parameters, []))[0]
+
+    def reaching(self, quantities: Quantities) -> tuple[Likelihood, Array]:
+        """The likelihood on a tape that also holds some quantities, and their nodes."""
+        responder, inputs = self._wiring
+        recorder = Recorder(self.terms.n_parameters)
+        rows = recorder.join(GATHER, inputs)
+        # A second copy of the bounds is one run of nodes, with no shared blocks in between.
+        self.bounds.record(recorder)
+        bounds = self.bounds.record(recorder)
+        first_bound, nodes = recorder.size - len(bounds), quantities.record(recorder)
+        return Likelihood(
+            recorder.finish(), responder, int(rows[0]), len(rows), first_bound, len(bounds)
+        ), nodes
+
+    def probabilities(self, theta: Array, *, log: bool = False) -> Array:
+        """Rows of θ x trial types x responses."""
+        tape, responder, first, n_rows = self.likelihood[:4]
+        nodes = tape.operand[tape.edges[first] : tape.edges[first + n_rows]].astype(int)
+        inputs = read(tape, nodes, theta)[0].reshape(-1, responder.n_inputs)
+        return respond_to(responder, inputs, log=log).reshape(len(theta), n_rows, -1)
+
+    def _marked(self, rows: Array) -> Array:
+        where = np.zeros(self.terms.types.strengths.shape, bool)
+        where[rows] = True
+        return where
+
+    def _places(self, alternative: int) -> tuple[Array, Array]:
+        return self.rows, np.full(len(self.rows), alternative)
+
+    @cached_property
+    def _wiring(self) -> tuple[Responder, list[Expression]]:
+        terms, model = self.terms, self.terms.model
+        alternatives = range(len(terms.types.alternatives))
+        stimuli, places = terms.stimuli(self._marked(self.rows))
+        d = terms.sensitivity(places) if len(stimuli) else Expression((), np.zeros(1))
+        mean = [d[index] * (index >= 0) for index in stimuli.index[self.rows].T]
+        options: dict[str, object] = {name: terms.at(name, self._places(0)) for name in model.options}
+        if model.decision_rule.needs == "weights":
+            conditions, weights = self._weights
+            options["weights"] = [weights[index] for index in conditions.index[self.rows].T]
+        criterion = [terms.criterion(self._places(k)) for k in alternatives]
+        return wire(model.decision_rule, mean, criterion, options, model.noise, model.lapse_to)
+
+    def tested_stimuli(self, conditions: Cells) -> tuple[Array, tuple[Array, Array], Array]:
+        """The conditions that had a stimulus, a place for each stimulus, and which of those conditions it is in."""
+        shown = (self.terms.types.strengths != 0) & (conditions.index >= 0)
+        tested = shown & self._marked(self.rows if self.tested is None else self.tested)
+        # Where this observer never met a condition's stimuli, the other observers' strengths stand in.
+        tested |= shown & ~np.isin(conditions.index, conditions.index[tested])
+        stimuli = find_cells(
+            self.terms.types, (*conditions.conditions, *self.terms.d_variables, STRENGTH), tested
+        )
+        places = examples(stimuli)
+        present, groups = np.unique(conditions.index[places], return_inverse=True)
+        return present, places, groups
+
+    @cached_property
+    def _weights(self) -> tuple[Cells, Expression]:
+        conditions = find_cells(self.terms.types, self.terms.d_variables)
+        present, places, groups = self.tested_stimuli(conditions)
+        if len(present) < len(conditions):
+            missing = np.delete(conditions.names("d"), present)
+            raise ModelError(
+                "The weighted rule weights each alternative by its mean d, and no stimulus was shown for "
+                f"{listing(missing, most=4)}. Use the detection rule, or a simpler formula for d."
+            )
+        return conditions, self.terms.sensitivity(places).averaged(groups)
+
+    @cached_property
+    def bounds(self) -> Quantities:
+        """What must not be negative, named by what it means when it is 0."""
+        runs, terms = [], self.terms
+        for name, family in terms.families.items():
+            for sign, limit in ((1.0, family.kind.low), (-1.0, family.kind.high)):
+                if np.isfinite(limit) and family.size:
+                    cells = np.setdiff1d(family.cells.index[self.rows], -1)
+                    names = (
+                        np.array(family.names)[cells].tolist() if family.cells.few else [name] * len(cells)
+                    )
+                    runs.append(
+                        Run([f"{n} = {limit:g}" for n in names], (family.values[cells] - limit) * sign)
+                    )
+        if terms.model.decision_rule.nogo_zone:
+            keys = np.hstack(
+                [f.cells.index[self.rows] for name, f in terms.families.items() if name[:2] in ("c", "c ")]
+            )
+            distinct = np.unique(keys, axis=0, return_index=True)[1]
+            width = (terms.criterion(self._places(0)) + terms.criterion(self._places(1)))[distinct]
+            runs.append(Run(["the two criteria sum to 0"] * len(width), width - _NARROWEST_ZONE))
+        if terms.model.decision_rule.needs == "weights":
+            conditions, weights = self._weights
+            runs.append(Run([f"{name} = 0" for name in conditions.names("mean d")], weights - _LEAST_WEIGHT))
+        return Quantities(terms.n_parameters, runs)

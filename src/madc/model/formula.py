@@ -1,0 +1,143 @@
+"""Formulas: which variables they use, and their design matrices."""
+
+import ast
+import re
+import warnings
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from madc import limits
+from madc.arrays import Array
+from madc.data.column import Column
+from madc.data.trial_types import LOCATION
+from madc.errors import ModelError, listing
+
+# The two defaults are coded here, so that a plain fit does not wait for formulaic to load.
+_BUILT_IN = {"~1": (), "~location": (LOCATION,)}
+_MATHS = {"abs": np.abs, "exp": np.exp, "log": np.log, "log2": np.log2, "log10": np.log10, "sqrt": np.sqrt}
+_FUNCTIONS = {"C", "I", "bs", "cc", "cr", "center", "poly", "scale", "contr.sum", "contr.treatment", *_MATHS}
+_FUNCTIONS |= {f"np.{name}" for name in _MATHS}
+_PLAIN = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.keyword)
+_PLAIN_PARTS = (ast.operator, ast.unaryop, ast.cmpop, ast.Load)
+
+
+@lru_cache(maxsize=256)
+def variables(formula: str) -> tuple[str, ...]:
+    """The variables of a formula, in order. Nothing is evaluated, and arbitrary Python is refused."""
+    if (known := _BUILT_IN.get(formula.replace(" ", ""))) is not None:
+        return known
+    if not formula.lstrip().startswith("~"):
+        raise ModelError(f"A formula starts with ~, as in '~ location * laser'. Got {formula!r}.")
+    if "|" in formula:
+        raise ModelError(
+            f"{formula!r} has a group term, which only madc sample can fit. Remove it, or sample."
+        )
+    names: list[str] = []
+    for term in _parse(formula):
+        for factor in term.factors:
+            if factor.eval_method.value == "lookup":
+                names.append(factor.expr)
+            elif factor.eval_method.value == "python":
+                names += _names_in(factor.expr, formula)
+    return tuple(dict.fromkeys(names))
+
+
+def _parse(formula: str) -> Any:
+    import formulaic
+
+    try:
+        return [term for term in formulaic.Formula(formula) if term.factors]
+    except Exception as error:  # formulaic raises many kinds
+        reason = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).partition("\n")[0]
+        raise ModelError(f"The formula {formula!r} cannot be read: {reason}") from None
+
+
+def _names_in(code: str, formula: str) -> list[str]:
+    quoted = re.findall(r"`([^`]*)`", code)
+    refusal = ModelError(
+        f"{code!r} is not allowed in the formula {formula!r}. A formula may use columns, arithmetic, "
+        f"comparisons and the functions {listing(sorted(n for n in _FUNCTIONS if '.' not in n), most=20)}."
+    )
+    try:
+        pending: list[ast.AST] = [ast.parse(re.sub(r"`[^`]*`", "(0)", code), mode="eval").body]
+    except (SyntaxError, ValueError):
+        raise refusal from None
+    # Blanking a quoted name must not hide code, as it would if the backticks stood inside strings.
+    if quoted and re.search("['\"#]", code[: code.rindex("`")]):
+        raise refusal
+    names = []
+    while pending:
+        node = pending.pop(0)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) in _FUNCTIONS:
+            pending += [*node.args, *node.keywords]
+        elif isinstance(node, ast.Name):
+            names.append(node.id)
+        elif isinstance(node, _PLAIN + _PLAIN_PARTS):
+            pending += ast.iter_child_nodes(node)
+        elif ast.unparse(node) not in _FUNCTIONS:
+            raise refusal
+    return quoted + names
+
+
+class Coding:
+    """A formula as it was fitted to some conditions. It remembers levels and knots for new ones."""
+
+    def __init__(self, formula: str) -> None:
+        self.formula = formula
+        self.terms: list[str] = []
+        self._specification: Any = None
+
+    def matrix(self, conditions: dict[str, Column], n_rows: int) -> Array:
+        known = _BUILT_IN.get(self.formula.replace(" ", ""))
+        if known is None:
+            return self._through_formulaic(conditions, n_rows)
+        others = conditions[LOCATION].labels[1:] if known else []
+        self.terms = ["Intercept", *(f"location[T.{name}]" for name in others)]
+        matrix = np.eye(len(self.terms))[conditions[LOCATION].codes if known else np.zeros(n_rows, int)]
+        matrix[:, 0] = 1
+        return matrix
+
+    def _through_formulaic(self, conditions: dict[str, Column], n_rows: int) -> Array:
+        import formulaic
+        import pandas as pd
+
+        for name, column in conditions.items():
+            as_levels = not column.numeric or re.search(rf"C\(\s*`?{re.escape(name)}\b", self.formula)
+            if as_levels and len(column.levels) > limits.LEVELS:
+                raise ModelError(
+                    f"{name} has {len(column.levels):,} different values, and {self.formula!r} would give each "
+                    f"its own parameter; the limit is {limits.LEVELS}. For a slow change, use a column of "
+                    f"numbers, as it is or as a spline such as bs({name}, df=4)."
+                )
+        frame = pd.DataFrame(
+            {
+                name: column.values
+                if column.numeric
+                else pd.Categorical.from_codes(column.codes, column.labels)
+                for name, column in conditions.items()
+            },
+            index=range(n_rows),
+        )
+        try:
+            with warnings.catch_warnings(), np.errstate(all="ignore"):
+                # By default formulaic would code an unseen level as the reference, and drop missing values.
+                warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
+                if self._specification is None:
+                    built = formulaic.model_matrix(
+                        self.formula, frame, context=_MATHS, na_action="raise", output="numpy"
+                    )
+                else:
+                    built = self._specification.get_model_matrix(frame, context=_MATHS)
+            self._specification, self.terms = built.model_spec, list(built.model_spec.column_names)
+            matrix = np.asarray(built, float)
+        except Exception as error:
+            raise ModelError(
+                f"The formula {self.formula!r} cannot be applied to these data: {error}"
+            ) from None
+        if not np.isfinite(matrix).all():
+            raise ModelError(
+                f"The formula {self.formula!r} is infinite on some trials, as log(0) is. Change it."
+            )
+        return matrix
