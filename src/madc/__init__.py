@@ -11,10 +11,11 @@ from madc.version import __version__ as __version__
 # Loaded on first use, so that `madc --help` waits for neither pandas nor Numba.
 _HOMES = {
     "Dataset": "data.dataset",
-    "Experiment": "analysis.experiment",
+    "Experiment": "planning.experiment",
     "Fit": "fitting.fit",
     "Fits": "fitting.fits",
     "Model": "model.model",
+    "advise": "planning.advice",
     "compare": "analysis.compare",
     "effect": "analysis.effect",
     "fit": "fitting.api",
@@ -22,9 +23,11 @@ _HOMES = {
     "ideal": "analysis.ideal",
     "load": "report.saving",
     "one_dimensional": "analysis.one_dimensional",
+    "power": "planning.power",
     "probabilities": "rules.probabilities",
     "read": "data.read",
-    "simulate": "analysis.simulate",
+    "recovery": "planning.recovery",
+    "simulate": "planning.simulate",
 }
 __all__ = ["DataError", "MadcError", "ModelError", *_HOMES]
 

@@ -5,8 +5,9 @@ noticed between chunks. No result depends on how the work is split.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numba
 
@@ -26,9 +27,8 @@ def in_chunks(work: Callable[[int, int], object], n_tasks: int, cells_per_task: 
     cores = numba.config.NUMBA_NUM_THREADS
     chunk_cells = min(max(cells // (8 * cores), _SMALLEST_CHUNK), _LARGEST_CHUNK)
     size = max(1, chunk_cells // cells_per_task)
-    pool = ThreadPoolExecutor(cores, initializer=setattr, initargs=(_worker, "busy", True))
-    try:
-        firsts = range(0, n_tasks, size)
+    firsts = range(0, n_tasks, size)
+    with worker_pool() as pool:
         list(
             tracked(
                 pool.map(lambda first: work(first, min(first + size, n_tasks)), firsts),
@@ -36,5 +36,15 @@ def in_chunks(work: Callable[[int, int], object], n_tasks: int, cells_per_task: 
                 "Fitting",
             )
         )
+
+
+@contextmanager
+def worker_pool() -> Iterator[ThreadPoolExecutor]:
+    """A thread for each core. Work inside one is not split further, and what has not begun is dropped on an error."""
+    pool = ThreadPoolExecutor(
+        numba.config.NUMBA_NUM_THREADS, initializer=setattr, initargs=(_worker, "busy", True)
+    )
+    try:
+        yield pool
     finally:
         pool.shutdown(cancel_futures=True)

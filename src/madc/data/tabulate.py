@@ -34,6 +34,11 @@ class Tabulation:
     def n_groups(self) -> int:
         return int(self.group[-1]) + 1
 
+    def of_responses(self, responses: Sequence[str]) -> Array:
+        """The counts of the alternatives, and of whichever of 'both' and NoGo a rule has."""
+        m = len(self.types.alternatives)
+        return self.counts[:, [*range(m), *(m + (name == NOGO) for name in responses[m:])]]
+
     def frame(self) -> "pd.DataFrame":
         import pandas as pd
 

@@ -143,7 +143,9 @@ class Estimates:
         limits = np.stack([self.linked, self.linked])
         errors, units = self._errors_and_units
         open_ended = np.stack([self.linked == -np.inf, self.linked == np.inf])
-        end, table, quantity = np.nonzero(~np.isnan(limits) & ~open_ended & (units > 0))
+        # Without concavity an undetermined value can still be confined, as a step is between two strengths.
+        confinable = ~np.isnan(limits if self.solution.design.terms.concave else self._reached)
+        end, table, quantity = np.nonzero(confinable & ~open_ended & (units > 0))
         if len(end):
             likelihood, nodes = self.tethering
             at = table, quantity
@@ -158,7 +160,8 @@ class Estimates:
                 bound=self.quantities.bounds[end, quantity],
             )
             limits[end, table, quantity] = profile_limits(self.solution, likelihood, search, level)
-        return limits
+        whole_range = (limits == self.quantities.bounds[:, None]).all(0)
+        return np.where(np.isnan(self.linked) & whole_range, np.nan, limits)
 
     def limits(self, level: float) -> Array:
         return self.quantities.natural(self.linked_limits(level))

@@ -14,6 +14,7 @@ import pandas as pd
 
 from madc.arrays import Array
 from madc.data.dataset import Account
+from madc.data.swapped import looks_swapped
 from madc.fitting.bootstrap import Bootstrap, bootstrap
 from madc.fitting.curvature import pressed_bounds
 from madc.fitting.estimates import Estimates
@@ -121,6 +122,13 @@ class Fit(Presentable):
         """Why each estimate that is infinite or undetermined is so."""
         return explain(self._estimates) if self.converged else {}
 
+    @property
+    def swapped(self) -> bool:
+        """Whether the response codes look swapped. Against a standard, a weak test is rightly chosen less often."""
+        return self.model.standard is None and looks_swapped(
+            self.study.types.strengths[self.rows], self.counts
+        )
+
     @cached_property
     def on_bounds(self) -> list[str]:
         """The bounds of the model that the estimate lies on."""
@@ -203,7 +211,7 @@ class Fit(Presentable):
 
     def contrast(self, weights: str | Mapping[str, float], *, level: float = 0.95) -> pd.Series:
         """A difference such as 'd[left] - d[right]', or any weighted sum of parameters, with its interval."""
-        return self.estimate(contrast(self.solution, weights), level).iloc[0]
+        return self.estimate(contrast(self.solution.design, self.counts, weights), level).iloc[0]
 
     def at(self, conditions: Mapping[str, Any], *, level: float = 0.95) -> pd.DataFrame:
         """The parameters at given values of the formulas' variables, such as {'trial': 200}."""

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from madc.arrays import Array
+from madc.arrays import Array, distinct_rows, ranks
+from madc.data.trial_types import TrialTypes
 from madc.fitting.solution import Solution
 from madc.progress import tracked
 from madc.seeds import generator, require_whole
 
+_FEW_VALUES, _SPARSE = 12, 10  # distinct values of a variable; trials of a kind
 _ROUND = 200
 _MOST = 2000
 _SETTLED = 100  # simulated tables that fit worse; then p is known to about a tenth of itself
-_CELL_BUDGET = 1_000_000  # cells x starts that the default test refits, past its first round
+_CELL_BUDGET = 1_000_000  # of work that the default test does past its first round
 
 
 class Goodness(NamedTuple):
@@ -24,6 +26,8 @@ class Goodness(NamedTuple):
     """Of G. NaN when the model is not testable."""
     pearson_p_value: float
     n_simulations: int
+    binned: bool
+    """Whether trials with similar strengths or covariates were counted together."""
 
     @property
     def testable(self) -> bool:
@@ -38,33 +42,61 @@ def residuals(observed: Array, expected: Array) -> Array:
     return (observed - expected) / np.sqrt(np.maximum(expected, 1e-200))
 
 
-def statistics(solution: Solution) -> Array:
+def _bins(types: TrialTypes, trials: Array) -> Array | None:
+    """For sparse trial types, a coarser kind for each. With a type to each trial, G would say nothing of the fit."""
+    columns = [
+        column.values.reshape(len(types), -1) if column.numeric else column.codes[:, None]
+        for column in types.columns.values()
+    ]
+    variables = np.hstack([types.strengths, *columns]).T
+    continuous = [len(np.unique(values)) > _FEW_VALUES for values in variables]
+    if trials.sum() >= _SPARSE * np.count_nonzero(trials) or not any(continuous):
+        return None
+    for n_bins in (4, 2, 1):
+        codes = [
+            np.searchsorted(np.quantile(values[values != 0], np.arange(1, n_bins) / n_bins), values) + 1
+            if many
+            else ranks(values)
+            for values, many in zip(variables, continuous, strict=True)
+        ]
+        bins, example = distinct_rows([*codes, *(types.strengths != 0).T], len(types))
+        if trials.sum() >= _SPARSE * len(example):
+            break
+    return bins
+
+
+def _statistics(solution: Solution, bins: Array | None) -> Array:
     """G and Pearson's χ² of each table."""
-    counts = solution.counts
-    shares = np.where(counts > 0, counts / np.maximum(counts.sum(-1, keepdims=True), 1e-300), 1)
-    g = 2 * ((counts * np.log(shares)).sum((1, 2)) - solution.summits.value)
-    return np.array([np.maximum(g, 0), (residuals(counts, solution.expected()) ** 2).sum((1, 2))])
+    counts, expected = solution.counts, solution.expected()
+    if bins is not None:
+        order = np.argsort(bins, kind="stable")
+        starts = np.flatnonzero(np.diff(bins[order], prepend=-1))
+        counts, expected = (np.add.reduceat(table[:, order], starts, 1) for table in (counts, expected))
+    g = 2 * (counts * np.log(np.where(counts > 0, counts / np.maximum(expected, 1e-290), 1))).sum((1, 2))
+    return np.array([np.maximum(g, 0), (residuals(counts, expected) ** 2).sum((1, 2))])
 
 
 def goodness_of_fit(solution: Solution, n_parameters: int, n: int | None, seed: int) -> Goodness:
     if n is not None:
         require_whole("The number of simulations", n, 1)
     trials = solution.counts[0].sum(1)
-    df = max(np.count_nonzero(trials) * (solution.counts.shape[2] - 1) - n_parameters, 0)
-    observed = statistics(solution) if solution.summits.converged[0] else np.full((2, 1), np.nan)
-    # With a type to each trial, G depends on the estimates alone and says nothing of the fit.
-    if df == 0 or trials.sum() < 1.5 * np.count_nonzero(trials) or np.isnan(observed).any():
-        return Goodness(*observed[:, 0].tolist(), int(df), math.nan, math.nan, 0)  # type: ignore[call-arg]
+    bins = _bins(solution.design.terms.types.take(solution.design.rows), trials)
+    n_kinds = int(np.count_nonzero(trials if bins is None else np.bincount(bins, trials)))
+    df = max(n_kinds * (solution.counts.shape[2] - 1) - n_parameters, 0)
+    observed = _statistics(solution, bins) if solution.summits.converged[0] else np.full((2, 1), np.nan)
+    g, pearson = observed[:, 0].tolist()
+    if df == 0 or trials.sum() < 1.5 * n_kinds or math.isnan(g):
+        return Goodness(g, pearson, df, math.nan, math.nan, 0, bins is not None)
 
     # Stopping once enough tables fit worse keeps the test valid (Besag & Clifford 1991).
-    affordable = _CELL_BUDGET // (solution.counts.size * solution.starts_near(3).shape[1])
+    affordable = _CELL_BUDGET // (solution.counts.size * solution.starts_near(3).shape[1] ** 2)
     most = n or min(_MOST, max(_ROUND, affordable // _ROUND * _ROUND))
     worse, done, rounds = np.zeros(2), 0, range(0, most, _ROUND)
     for first in tracked(rounds, len(rounds), "Simulating tables"):
         tables = solution.simulate(min(_ROUND, most - first), generator(seed, first))
-        worse += (statistics(solution.refit(tables)) >= observed - 1e-6).sum(1)
+        worse += (_statistics(solution.refit(tables), bins) >= observed - 1e-6).sum(1)
         done += tables.shape[1]
         if n is None and worse.min() >= _SETTLED:
             break
-    (g, pearson), (p_g, p_pearson) = observed[:, 0].tolist(), ((worse + 1) / (done + 1)).tolist()
-    return Goodness(g, pearson, int(df), p_g, p_pearson, done)
+    p_g, p_pearson = ((worse + 1) / (done + 1)).tolist()
+    return Goodness(g, pearson, df, p_g, p_pearson, done, bins is not None)

@@ -1,5 +1,8 @@
 """What a design can determine, whatever the responses: the rank of its information at an ordinary point."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from madc.arrays import Array, independent_columns
@@ -10,29 +13,52 @@ from madc.model.design import Design
 _NULL = 1e-11  # relative to the largest eigenvalue of the information, once its diagonal is 1
 
 
+def ordinary_point(design: Design) -> Array:
+    """A row of θ with nothing special about it, such as equal values."""
+    terms = design.terms
+    jitter = np.random.default_rng(0).uniform(-0.1, 0.1, terms.n_parameters)
+    # Against a standard, the two slopes nearly cancel, so a small difference between them is a large one.
+    return (
+        terms.starts[:1]
+        + jitter * np.where(terms.owned("beta_t", "beta_s"), 0.05, 1)
+        + 0.15 * terms.owned("interaction")
+    )
+
+
 def _directions(design: Design, present: Array) -> tuple[Array, Array, Array]:
     """An ordinary θ, the directions from it that no response notices, and which θ have no trials at all."""
     terms, size = design.terms, design.terms.n_parameters
-    theta = terms.starts[:1] + np.random.default_rng(0).uniform(-0.1, 0.1, size) * ~terms.owned(
-        "beta_t", "beta_s"
-    )
+    theta = ordinary_point(design)
     counts = np.ones((1, 1, len(terms.responses))) * present[:, None]
     information = evaluate(design.likelihood, counts, np.zeros(1, int), theta, np.ones((1, size)))[2][0]
     idle = np.diag(information) == 0
     scale = np.sqrt(np.where(idle, 1, np.diag(information)))
     strengths, directions = np.linalg.eigh(information / scale / scale[:, None] + np.diag(idle))
     null = directions[:, strengths < _NULL * strengths.max(initial=0)] / scale[:, None]
-    return theta, null / np.linalg.norm(null, axis=0), idle
+    null /= np.linalg.norm(null, axis=0)
+    return theta, np.where(np.abs(null) > 1e-7, null, 0), idle
+
+
+def _by_presence(design: Design, counts: Array, measure: Callable[[Array, Array], Any]) -> Array:
+    """`measure(null directions, idle θ)` for each table, worked out once for each set of trial types."""
+    present = counts.any(-1)
+    if present.all():
+        patterns, which = present[:1], np.zeros(len(counts), int)
+    else:
+        patterns, which = np.unique(present, axis=0, return_inverse=True)
+    return np.array([measure(*_directions(design, pattern)[1:]) for pattern in patterns])[which.ravel()]
 
 
 def estimable(design: Design, counts: Array) -> Array:
     """Tables x θ: a largest set of θ that the trial types of each table can determine."""
-    patterns, which = np.unique(counts.any(-1), axis=0, return_inverse=True)
-    masks = []
-    for present in patterns:
-        _, null, idle = _directions(design, present)
-        masks.append(~idle & ~independent_columns(np.where(np.abs(null) > 1e-6, null, 0).T))
-    return np.array(masks)[which.ravel()]
+    return _by_presence(design, counts, lambda null, idle: ~idle & ~independent_columns(null.T))
+
+
+def degrees_of_freedom(design: Design, counts: Array, held: Array) -> Array:
+    """For each table, how many determinable parameters are lost by holding some θ."""
+    return _by_presence(
+        design, counts, lambda null, idle: (held & ~idle).sum() - independent_columns(null[held].T).sum()
+    )
 
 
 def require_identified(design: Design, present: Array) -> None:

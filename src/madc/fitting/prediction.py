@@ -25,8 +25,8 @@ from madc.model.quantities import Quantities, Run
 from madc.model.terms import Terms, examples
 
 
-def contrast(solution: Solution, weights: str | Mapping[str, float]) -> Quantities:
-    terms = solution.design.terms
+def contrast(design: Design, counts: Array, weights: str | Mapping[str, float]) -> Quantities:
+    terms = design.terms
     if isinstance(weights, str):
         title, pieces = weights, ["+", *re.split(r"\s+([+-])\s+(?![^\[]*\])", weights.strip())]
         pairs = [
@@ -37,7 +37,7 @@ def contrast(solution: Solution, weights: str | Mapping[str, float]) -> Quantiti
         title = " ".join(f"{weight:+g} {name}" for name, weight in pairs)
     known = terms.parameters + terms.coefficients
     if any(name.startswith(("mean d", "centred c", "lr bias", "cue effect")) for name, _ in pairs):
-        known += measures(solution.design, solution.counts[0])
+        known += measures(design, counts)
     if not pairs:
         raise ModelError("A contrast needs at least one parameter, as in {'d[left]': 1, 'd[right]': -1}.")
     parts = [known.expression(name) * weight for name, weight in pairs]

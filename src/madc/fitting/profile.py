@@ -44,7 +44,9 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
     regular = search.error > 1e-9 * search.unit
     scale = np.where(regular, np.minimum(search.error, search.unit), 0.3 * search.unit)
     stiffness = 30 / scale**2
-    endless = np.maximum(estimate, ordinary) + _ENDLESS * search.unit + 4 * np.nan_to_num(search.error)
+    # A profile that has levelled off well past the estimate will not fall further, and is hard to follow.
+    beyond = np.maximum(estimate, ordinary) + 1.5 * search.unit + 2 * np.nan_to_num(search.error)
+    endless = beyond + _ENDLESS * search.unit
     target = estimate + np.where(
         regular, z * scale * (1 + 1 / 30), np.maximum((ordinary - estimate) / 2, scale)
     )
@@ -74,6 +76,7 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
             (short & (position >= bound[active] - 1e-7), bound[active]),
             ((np.abs(root - z) < 0.01) & (np.abs(newton - position) < 0.05 * scale[active]), newton),
             (short & (position > endless[active]), np.inf),
+            (short & (position > beyond[active]) & (np.abs(tension) * search.unit[active] < 1e-3), np.inf),
             # The profile jumps here, or some other bound of the model stops the quantity.
             ((high - low < 1e-6 * scale[active]) | (tension * scale[active] > 1e4), position),
         )

@@ -16,7 +16,7 @@ from madc.errors import DataError, ModelError, counted, option, require_choice
 from madc.model.design import Design
 from madc.model.model import Model
 from madc.model.terms import Terms, build_terms
-from madc.rules.rule import BOTH, NOGO
+from madc.rules.rule import BOTH
 
 _PADDED_CELLS = 2_000_000
 
@@ -76,10 +76,10 @@ def groups_of(data: Dataset, by: str | Sequence[str] | None, pool: bool) -> tupl
 
 
 def count_for(
-    model: Model, data: Dataset, by: tuple[str, ...], *, clusters: str | None = None
+    model: Model, data: Dataset, by: tuple[str, ...], *, also: str | None = None, clusters: str | None = None
 ) -> tuple[Tabulation, Array]:
     """The tabulation that a model needs, and its counts of the rule's responses."""
-    table = tabulate(data, by=by, conditions=model.variables, clusters=clusters)
+    table = tabulate(data, by=by, conditions=[*model.variables, *filter(None, [also])], clusters=clusters)
     rule, m, source = model.decision_rule, len(data.alternatives), data.sheet.source
     both, nogo = table.counts[:, m:].sum(0)
     if both and BOTH not in rule.other_responses:
@@ -100,8 +100,7 @@ def count_for(
         raise ModelError(
             f"A curve needs the real strengths of {source}. Give them with {option('strength', 'NAME')}."
         )
-    columns = [*range(m), *(m + (name == NOGO) for name in rule.other_responses)]
-    return table, table.counts[:, columns]
+    return table, table.of_responses(data.alternatives + rule.other_responses)
 
 
 def require_nogo(model: Model, m: int, nogo: float, source: str) -> None:

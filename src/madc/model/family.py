@@ -94,6 +94,7 @@ class Family:
     by_coefficient: Affine
     first: int = 0
     """Where its θ start among the model's."""
+    is_centred: bool = False
 
     @property
     def size(self) -> int:
@@ -159,9 +160,10 @@ class Family:
         matrix = np.vstack([self.by_cell.matrix, np.zeros(self.size)])
         patterns = matrix[np.unique(self.cells.index, axis=0)]
         common = self.by_cell.matrix @ null_space((patterns[:, 1:] - patterns[:, :1]).reshape(-1, self.size))
-        return self._constrained(
+        family = self._constrained(
             common.T @ self.by_cell.matrix, -common.T @ self.by_cell.offset, self.kind.name
         )
+        return replace(family, is_centred=True)
 
     def _constrained(self, matrix: Array, target: Array, name: str) -> "Family":
         """Where `matrix @ θ = target`. Solving for some θ, not rotating them, keeps the rest sparse."""

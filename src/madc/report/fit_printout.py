@@ -12,7 +12,7 @@ from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits
 from madc.model.model import OPTIONS, Model
 from madc.report.document import Document, Grid, Heading, fixed, interval, number, p_value
-from madc.report.verdict import SWAPPED, looks_swapped, pooling, verdict
+from madc.report.verdict import SWAPPED, pooling, verdict
 
 _IN_FULL, _LISTED = 6, 60  # groups
 
@@ -140,7 +140,7 @@ def overview(fits: Fits, shown: list[Fit]) -> Document:
     names = [" ".join(map(str, fit.group.values())) for fit in shown]
     scope = f"{len(fits):,}" if len(shown) == len(fits) else f"the first {len(shown)}"
     findings = {
-        f"{SWAPPED} This is so in": [looks_swapped(fit) for fit in shown],
+        f"{SWAPPED} This is so in": [fit.swapped for fit in shown],
         "The fit did not converge in": [not fit.converged for fit in shown],
         "The model does not fit the data (p of G at most 0.05) in": [fit.goodness.rejected for fit in shown],
         "Goodness of fit is not testable in": [not fit.goodness.testable for fit in shown],

@@ -13,6 +13,9 @@ _PRINTOUTS = {
     "Effect": "effect_printout.effect_document",
     "Comparison": "analysis_printout.comparison_document",
     "Ideal": "analysis_printout.ideal_document",
+    "Power": "planning_printout.power_document",
+    "Recovery": "planning_printout.recovery_document",
+    "Advice": "planning_printout.advice_document",
 }
 
 

@@ -5,16 +5,14 @@ import numpy as np
 from madc.data.dataset import Account
 from madc.errors import counted, listing, option
 from madc.fitting.fit import Fit
-from madc.fitting.goodness import residuals
+from madc.fitting.goodness import Goodness, residuals
 from madc.report.document import number, p_statement
-
-_CLEARLY = 3.0  # standard errors
 
 
 def verdict(fit: Fit) -> list[str]:
     if not fit.n_trials:
         return ["There are no trials, so nothing is determined."]
-    lines = [SWAPPED] if looks_swapped(fit) else []
+    lines = [SWAPPED] if fit.swapped else []
     if not fit.converged:
         return [*lines, "The fit did not converge, so no estimates are shown. Try a simpler model."]
     lines.append(_goodness(fit))
@@ -41,38 +39,30 @@ SWAPPED = (
 )
 
 
-def looks_swapped(fit: Fit) -> bool:
-    """Whether, at two or more alternatives (or the only one), the right response is rarer with its stimulus."""
-    if fit.model.standard is not None:
-        return False
-    strengths, trials, negative = fit.study.types.strengths[fit.rows], fit.counts.sum(1), 0
-    for k, shown in enumerate((strengths != 0).T):
-        alone = shown & (np.count_nonzero(strengths, 1) == 1)
-        n = np.array([trials[alone].sum(), trials[~shown].sum()])
-        hits = np.array([fit.counts[alone, k].sum(), fit.counts[~shown, k].sum()])
-        if n.all():
-            rate = hits.sum() / n.sum()
-            negative += np.diff(hits / n)[0] > _CLEARLY * np.sqrt(rate * (1 - rate) * (1 / n).sum())
-    return bool(negative >= min(2, len(fit.alternatives)))
+def goodness_evidence(test: Goodness) -> str:
+    at_floor = test.p_value * (test.n_simulations + 1) < 1.5
+    p = f"p < {max(1 / test.n_simulations, 0.001):.2g}" if at_floor else p_statement(test.p_value)
+    binned = ", with similar trials binned" * test.binned
+    return f"G = {test.g:.2f} on {counted(test.df, 'degree')} of freedom{binned}, {p}"
 
 
 def _goodness(fit: Fit) -> str:
     test = fit.goodness
     if not test.testable:
-        if test.df:
-            return "Goodness of fit is not testable: nearly every trial is of a kind of its own."
+        if test.binned or test.df:
+            return "Goodness of fit is not testable: there are too few trials of each kind."
         return "Goodness of fit is not testable: the model is saturated (0 degrees of freedom)."
-    evidence = f"G = {test.g:.2f} on {counted(test.df, 'degree')} of freedom, "
-    floor = test.p_value * (test.n_simulations + 1) < 1.5
-    evidence += f"p < {max(1 / test.n_simulations, 0.001):.2g}" if floor else p_statement(test.p_value)
     if not test.rejected:
-        return f"The model is consistent with the data ({evidence})."
+        return f"The model is consistent with the data ({goodness_evidence(test)})."
+    opening = f"The model does not fit these data ({goodness_evidence(test)}), so its estimates and intervals may mislead."
+    if test.binned:
+        return opening
     misses = np.abs(residuals(fit.counts, fit.expected_counts))
     row, response = np.unravel_index(misses.argmax(), misses.shape)
     return (
-        f"The model does not fit these data ({evidence}), so its estimates and intervals may mislead. The worst cell is "
-        f"the response {fit.study.responses[response]!r} to {fit.study.types.describe(fit.rows[row])}: "
-        f"{fit.counts[row, response]:g} seen and {number(fit.expected_counts[row, response], 1)} expected."
+        f"{opening} The worst cell is the response {fit.study.responses[response]!r} to "
+        f"{fit.study.types.describe(fit.rows[row])}: {fit.counts[row, response]:g} seen and "
+        f"{number(fit.expected_counts[row, response], 1)} expected."
     )
 
 

@@ -1,0 +1,1 @@
+"""Experiments that are still to be run: simulation, recovery, power and design."""

@@ -1,0 +1,1 @@
+"""Simulation studies of madc's own statistics. The tests run small versions."""
