@@ -1,5 +1,6 @@
 """The errors that madc raises on purpose, and helpers for wording them."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -51,3 +52,8 @@ def option(name: str, value: str = "") -> str:
 def counted(number: float, noun: str) -> str:
     digits = f"{number:,.0f}" if number == round(number) else f"{number:,.2f}"
     return f"{digits} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Without the control characters by which a label could command a terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)

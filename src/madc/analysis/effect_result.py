@@ -66,6 +66,11 @@ class Effect(Presentable):
     def sentence(self) -> str:
         return str(self._report("effect_printout").sentence(self))
 
+    def summary(self) -> pd.DataFrame:
+        """The changes in sensitivity, bias and the centred criterion, by alternative."""
+        tables = {"sensitivity": self.sensitivity.changes, "bias": self.bias.changes, "centred": self.centred}
+        return pd.concat(tables, names=["aspect"])
+
     def to_dict(self) -> dict[str, Any]:
         """Everything, as strict JSON allows."""
         return dict(self._report("records").record(self) | {"sentence": self.sentence})

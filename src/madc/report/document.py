@@ -1,13 +1,14 @@
 """Printouts as plain data, and their text and HTML forms. Users' words stay text in both."""
 
 import math
-import re
 import textwrap
 from collections.abc import Callable, Sequence
 from html import escape
 from typing import NamedTuple
 
 from rich.cells import cell_len
+
+from madc.errors import printable
 
 _WIDTH = 100
 
@@ -75,11 +76,6 @@ def to_text(document: Document) -> str:
                 break_on_hyphens=False,
             )
     return printable("\n".join(lines).strip("\n"))
-
-
-def printable(text: str) -> str:
-    """Without the control characters by which a label could command a terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def to_html(document: Document) -> str:

@@ -1,5 +1,6 @@
 """The printouts of a fit, a collection of fits and a bootstrap."""
 
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -170,12 +171,15 @@ def overview(fits: Fits, shown: list[Fit]) -> Document:
     return [Heading(title), *lines, *pooling(fits.account), Heading("Overview"), grid]
 
 
-def fits_document(fits: Fits, *, in_full: bool = False) -> Document:
-    in_full |= len(fits) <= _IN_FULL
+def fits_document(fits: Fits, *, extras: Callable[[Fit], Document] | None = None) -> Document:
+    """With `extras` to add to each, every fit is shown in full."""
+    in_full = extras is not None or len(fits) <= _IN_FULL
     shown = list(fits if in_full else islice(fits, _LISTED))
     document = overview(fits, shown)
     if in_full:
-        document += [block for fit in shown for block in group_document(fit)]
+        document += [
+            block for fit in shown for block in group_document(fit) + (extras(fit) if extras else [])
+        ]
     else:
         document.append(
             f"For intervals and reasons, use .summary() or print one fit, such as fits[{fits.index[0]!r}]."

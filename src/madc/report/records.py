@@ -12,10 +12,10 @@ from madc.version import __version__
 
 
 def record(result: Any) -> dict[str, Any]:
-    return {"format": FORMAT, "kind": type(result).__name__.lower(), "madc": __version__} | _unpacked(result)
+    return {"format": FORMAT, "kind": type(result).__name__.lower(), "madc": __version__} | unpacked(result)
 
 
-def _unpacked(value: Any) -> Any:
+def unpacked(value: Any) -> Any:
     if isinstance(value, Model):
         return value.settings
     if isinstance(value, pd.DataFrame):
@@ -27,11 +27,13 @@ def _unpacked(value: Any) -> Any:
     if isinstance(value, pd.Series):
         return plain(value.to_dict())
     if is_dataclass(value):
-        value = {entry.name: getattr(value, entry.name) for entry in fields(value)}
+        value = {
+            entry.name: getattr(value, entry.name) for entry in fields(value) if entry.name != "experiment"
+        }
     elif hasattr(value, "_asdict"):
         value = {name: item for name, item in value._asdict().items() if name != "files"}
     return (
-        {str(name): _unpacked(item) for name, item in value.items()}
+        {str(name): unpacked(item) for name, item in value.items()}
         if isinstance(value, dict)
         else plain(value)
     )

@@ -1,0 +1,1 @@
+"""madc against independent baselines, side by side. Run with `python -m benchmarks`."""

@@ -1,0 +1,5 @@
+import sys
+
+from madc.cli import main
+
+sys.exit(main())
