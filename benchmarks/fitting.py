@@ -8,6 +8,7 @@ import pandas as pd
 import madc
 from benchmarks import paper
 from benchmarks.timing import Ratio, agreement, duration, timed, varied_tables
+from madc.fitting.solution import solve
 from madc.rules.catalogue import RULES
 
 
@@ -30,18 +31,19 @@ def batch() -> Iterator[Ratio]:
         def in_pieces(own: np.ndarray, size: int) -> np.ndarray:
             return np.concatenate([in_jax.fit_many(piece) for piece in np.split(own, len(own) // size)])
 
-        # Smaller pieces stay in the cache and wait less for their slowest table; JAX gets its best.
-        theirs, slow = min(
-            (timed(in_pieces, tables, size, repeats=2) for size in (100, 1000, 10_000)),
-            key=lambda run: run[0],
-        )
+        whole, slow = timed(in_pieces, tables, len(tables), repeats=2)
+        # Smaller pieces stay in the cache and wait less for their slowest table.
+        tuned = min(timed(in_pieces, tables, size, repeats=2)[0] for size in (100, 1000))
         margins = np.eye(m + 1, m) * fast.to_numpy()[:, None, :m]
         floor = timed(madc.probabilities, margins, fast.to_numpy()[:, None, m:])[0]
-        detail = (
-            f"{duration(ours / len(tables))} a table against {duration(theirs / len(tables))}; {agreement(fast, slow, 1e-3)}; "
-            f"{ours / floor:.1f} times one pass of the kernel"
+        detail = f"{duration(ours / len(tables))} a table against {duration(whole / len(tables))}; {agreement(fast, slow, 1e-3)}"
+        yield Ratio(
+            f"10,000 tables, m = {m}: times faster than JAX in one `vmap`", whole / ours, "10", detail
         )
-        yield Ratio(f"10,000 tables, m = {m}: times faster than JAX", theirs / ours, "30", detail)
+        detail = (
+            f"against {duration(tuned / len(tables))}; madc takes {ours / floor:.1f} passes of its kernel"
+        )
+        yield Ratio("The same, with JAX at its best batch size", tuned / ours, "30", detail)
 
 
 def curve() -> Iterator[Ratio]:
@@ -90,6 +92,9 @@ def regression() -> Iterator[Ratio]:
     )
     detail = f"{duration(ours)} from a DataFrame against {duration(theirs)} from ready matrices; {agreement(fast, slow, 1e-3)}"
     yield Ratio("Regression on 100,000 distinct trials: times faster than JAX", theirs / ours, "5", detail)
+    ready = madc.fit(frame, model).solution
+    bare = timed(solve, ready.design, ready.counts)[0]
+    yield Ratio("The same, both from ready matrices", theirs / bare, "5", duration(bare))
 
 
 def rules() -> Iterator[Ratio]:

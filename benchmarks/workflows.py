@@ -18,6 +18,8 @@ from madc.cli.analyses import TABLE_S2B
 from madc.fitting import optimiser
 
 _STRENGTHS = {"d[0.1]": 0.5, "d[0.2]": 1, "d[0.4]": 1.5, "d[0.8]": 2, "d[1]": 2.3}
+# Linux only. getrusage would report the peak of the process that started this one.
+_PEAK = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024"
 _POWER = (
     "madc.power(madc.Experiment(alternatives=4, conditions={{'laser': [0, 1]}}, subjects=20, spread={{'d': 0.2, 'c': 0.2}}, "
     "parameters={{'d': 1.5, 'c': 1, 'd[1, laser=1]': 1.7}}), trials={}, simulations={})"
@@ -26,7 +28,7 @@ _POWER = (
 
 def _in_a_process(code: str, **environment: str) -> tuple[float, float]:
     """The seconds that some code takes once it has run small, and the process's peak memory in megabytes."""
-    script = f"import madc, resource, time\n{code}\nprint(time.perf_counter() - start, resource.getrusage(0).ru_maxrss / 1024)"
+    script = f"import madc, time\n{code}\nprint(time.perf_counter() - start, {_PEAK})"
     output = subprocess.run(
         [sys.executable, "-c", script], env=os.environ | environment, capture_output=True, check=True
     )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-_DENSE_KEYS = 1 << 22
+_DENSE_KEYS, _BLOCK = 1 << 22, 1 << 15
 
 
 def distinct_rows(codes: list[Array], n_rows: int) -> tuple[Array, Array]:
@@ -15,27 +15,50 @@ def distinct_rows(codes: list[Array], n_rows: int) -> tuple[Array, Array]:
 
     Returns each row's number, and one row that stands for each combination.
     """
-    key, size = np.zeros(n_rows, np.int64), 1
+    key, size = np.zeros(n_rows, np.int32), 1
     for column in codes:
         levels = int(column.max(initial=0)) + 1
         if size * levels > _DENSE_KEYS:
-            key, size = _renumber(key, size)
+            key, example = _renumber(key, size)
+            key, size = key.astype(np.int64), len(example)
         key *= levels
         key += column
         size *= levels
-    key, size = _renumber(key, size)
-    example = np.empty(size, np.int64)
-    example[key[::-1]] = np.arange(n_rows - 1, -1, -1)
-    return key, example
+    return _renumber(key, size)
 
 
-def _renumber(key: Array, size: int) -> tuple[Array, int]:
+def _renumber(key: Array, size: int) -> tuple[Array, Array]:
     if size > max(4 * len(key), 4096):
-        values, inverse = np.unique(key, return_inverse=True)
-        return inverse, len(values)
-    present = np.zeros(size, bool)
-    present[key] = True
-    return (np.cumsum(present) - 1)[key], int(present.sum())
+        _, example, inverse = np.unique(key, return_index=True, return_inverse=True)
+        return inverse, example
+    first = np.full(size, -1)
+    for block in reversed(_blocks(len(key))):
+        first[key[block][::-1]] = np.arange(block.start, block.stop)[::-1]
+    return key if first.min() >= 0 else lookup(np.cumsum(first >= 0, dtype=np.int32) - 1, key), first[
+        first >= 0
+    ]
+
+
+def _blocks(length: int) -> list[slice]:
+    # NumPy widens indices before using them. A block at a time, those copies stay in the cache.
+    return [slice(start, min(start + _BLOCK, length)) for start in range(0, length, _BLOCK)]
+
+
+def lookup(table: Array, codes: Array) -> Array:
+    """`table[codes]`, for long codes."""
+    found = np.empty(codes.shape + table.shape[1:], table.dtype)
+    for block in _blocks(len(codes)):
+        table.take(codes[block], 0, found[block], "wrap")
+    return found
+
+
+def tally(codes: Array, size: int, weights: Array | None = None) -> Array:
+    """`np.bincount`, for long codes."""
+    if size > _BLOCK or weights is not None:
+        return np.bincount(codes, weights, size)
+    return sum(
+        (np.bincount(codes[block], minlength=size) for block in _blocks(len(codes))), np.zeros(size, int)
+    )
 
 
 def ranks(values: Array) -> Array:
@@ -45,8 +68,8 @@ def ranks(values: Array) -> Array:
 
 def independent_columns(matrix: Array) -> Array:
     """Which columns are not combinations of those before them."""
-    lengths = np.linalg.norm(matrix, axis=0)
-    rest = np.linalg.qr(matrix / np.where(lengths > 0, lengths, 1), mode="r")
+    rest = np.linalg.qr(matrix, mode="r")
+    rest /= np.maximum(np.linalg.norm(rest, axis=0), 1e-300)
     keep = np.zeros(matrix.shape[1], bool)
     for j in range(len(keep)):
         length = np.linalg.norm(rest[:, j])

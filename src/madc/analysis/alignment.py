@@ -97,7 +97,7 @@ def _places(fine: TrialTypes, coarse: TrialTypes) -> Array:
     for name, column in coarse.columns.items():
         other = fine.columns[name]
         levels = ranks(np.array([*column.labels, *other.labels]))
-        both = np.concatenate([levels[column.codes], levels[other.codes + len(column.levels)]])
+        both = np.concatenate([levels[column.codes], levels[len(column.levels) :][other.codes]])
         codes += [*both.reshape(len(both), -1).T]
     key, example = distinct_rows(codes, len(coarse) + len(fine))
     return np.where(example < len(coarse), example, -1)[key[len(coarse) :]]

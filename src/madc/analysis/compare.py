@@ -16,6 +16,7 @@ from madc.fitting.curvature import HUGE_ERROR, fisher_information
 from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits, each_fit
 from madc.fitting.identifiability import ordinary_point
+from madc.fitting.solution import perfect_loglik
 from madc.presentable import Presentable
 from madc.progress import tracked
 from madc.seeds import generator, require_whole
@@ -139,8 +140,7 @@ def _nesting(counts: Array, views: dict[str, Aligned], simpler: str, fuller: str
     design = small.fit.solution.design
     expected = small.probabilities(ordinary_point(design)) * 1e4 / len(counts)
     copy = large.fit_afresh(expected)
-    perfect = np.sum(expected * np.log(np.maximum(expected / expected.sum(-1, keepdims=True), 1e-300)))
-    if not perfect - copy.summits.value[0] < 1e-5:
+    if not perfect_loglik(expected)[0] - copy.summits.value[0] < 1e-5:
         return None
     near_bound = (copy.design.bounds.values(copy.theta) < 1e-3).any()
     informed = np.linalg.eigvalsh(fisher_information(copy)[0]) > HUGE_ERROR**-2

@@ -5,8 +5,8 @@ import unicodedata
 
 import numpy as np
 
-from madc.arrays import Array
-from madc.data.column import Column, label, natural_order
+from madc.arrays import Array, lookup
+from madc.data.column import Column, code_type, label, natural_order
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -40,8 +40,8 @@ def as_labels(column: Column, *, codes: bool = False) -> Column:
         spelling[name] = name if codes and as_number(text) is not None and text[0] != "+" else text
     order = sorted(spelling, key=natural_order)
     position = {name: i for i, name in enumerate(order)}
-    recoded = np.array([position[name] for name in keys], np.int32)
-    return Column(recoded[column.codes], np.array([spelling[name] for name in order], object))
+    recoded = np.array([position[name] for name in keys], code_type(len(order)))
+    return Column(lookup(recoded, column.codes), np.array([spelling[name] for name in order], object))
 
 
 def parse_numbers(column: Column) -> tuple[Array, Array]:

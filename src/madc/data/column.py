@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from madc.arrays import Array
+from madc.arrays import Array, lookup, tally
 
 
 class Column(NamedTuple):
@@ -34,12 +34,22 @@ class Column(NamedTuple):
         return Column(self.codes[rows], self.levels)
 
     def tally(self) -> Array:
-        return np.bincount(self.codes.ravel(), minlength=len(self.levels))
+        return tally(self.codes.ravel(), len(self.levels))
 
     def pruned(self) -> "Column":
         """Without the levels that no row has."""
-        used = self.tally() > 0
-        return self if used.all() else Column((np.cumsum(used) - 1)[self.codes], self.levels[used])
+        used = np.zeros(len(self.levels), bool)
+        used[self.codes[:5000]] = True  # in a long column, that usually settles it
+        used = used if used.all() else self.tally() > 0
+        return (
+            self
+            if used.all()
+            else Column(lookup(np.cumsum(used, dtype=np.int32) - 1, self.codes), self.levels[used])
+        )
+
+
+def code_type(n_levels: int) -> type:
+    return np.int8 if n_levels < 100 else np.int32
 
 
 def numeric_column(values: Array) -> Column:

@@ -58,7 +58,7 @@ class Dataset:
     roles: dict[str, str]
     """The columns for subject and cue, and others that have been spoken for."""
     account: Account
-    history: tuple[Sheet, Array]
+    history: tuple[Sheet, Column]
     """All trials, even those left out, and their responses before any relabelling."""
     positions: Column | None = None
     """After relabelling: where each of the original alternatives went."""
@@ -117,7 +117,7 @@ class Dataset:
             raise DataError(
                 f"chosen_last needs one row per trial, in order, and {self.sheet.source} holds counts."
             )
-        trials, responses = self.history
+        trials, responses = self.history[0], self.history[1].values
         runs = {self.column_for(name) for name in (*by, "session", FILE) if name in by or trials.has(name)}
         runs |= {self.subject} if self.subject else set()
         run = distinct_rows([trials.labels(name).codes for name in sorted(runs)], trials.n_rows)[0]

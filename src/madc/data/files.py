@@ -4,16 +4,17 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from madc.arrays import Array
 from madc.data.cleaning import key, tidy
-from madc.data.column import label
-from madc.data.sheet import Sheet, from_arrow, from_columns
+from madc.data.column import Column, label
+from madc.data.sheet import Sheet, arrow_column, from_arrow, from_columns
 from madc.errors import DataError, choices, listing, option
 
 _HEAD_ROWS = 60  # the header is looked for among these
@@ -36,7 +37,8 @@ def _header_row(rows: Sequence[Sequence[str]], landmark: str) -> tuple[int, bool
     )
 
 
-def read_text(path: Path, landmark: str) -> Sheet:
+def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
+    """`landmark` names a column of the header, and `wanted` those that will probably be needed."""
     import pyarrow as pa
     from charset_normalizer import from_bytes
     from pyarrow import csv as arrow_csv
@@ -71,39 +73,53 @@ def read_text(path: Path, landmark: str) -> Sheet:
     width, n_named = len(first if harmless else names), len(names)
     lines = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
     list(islice(lines, header + 1))
-    positions = [str(i) for i in range(width)]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data),
-            arrow_csv.ReadOptions(
-                column_names=positions, skip_rows=lines.line_num, encoding=guess.encoding, block_size=1 << 22
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=b'"' in data,
-                ignore_empty_lines=False,
-                invalid_row_handler=lambda row: "error" if row.text.strip(f'{delimiter}" \t\x1a') else "skip",
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
-        )
-    except pa.ArrowInvalid as error:
-        raise _misshapen(path, str(guess), delimiter, header, width, str(error)) from None
-    spilled = any(cell.strip() for extra in table.columns[n_named:] for cell in extra.unique().to_pylist())
-    unclosed = (
-        b'"' in data
-        and table.num_rows > 0
-        and _swallows_rows(table.slice(table.num_rows - 1), delimiter, width)
+    names, quoted = [tidy(name) for name in (names + [""] * width)[:width]], b'"' in data
+    likely = {j for j, name in enumerate(names) if key(name) in map(key, wanted) or j >= n_named}
+
+    def parse(positions: set[int], kind: Any) -> dict[int, Any]:
+        chosen = [str(j) for j in sorted(positions)]
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    column_names=list(map(str, range(width))),
+                    skip_rows=lines.line_num,
+                    encoding=guess.encoding,
+                    block_size=1 << 22,
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=delimiter,
+                    newlines_in_values=quoted,
+                    ignore_empty_lines=False,
+                    invalid_row_handler=lambda row: (
+                        "error" if row.text.strip(f'{delimiter}" \t\x1a') else "skip"
+                    ),
+                ),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(chosen, kind), include_columns=chosen),
+            )
+        except pa.ArrowInvalid as error:
+            raise _misshapen(path, str(guess), delimiter, header, width, str(error)) from None
+        return {int(name): table[name] for name in table.column_names}
+
+    # Most columns are never looked at, so they wait until one is.
+    first_read = parse(
+        likely | {width - 1} if quoted else likely or {0}, pa.dictionary(pa.int32(), pa.string())
     )
-    if spilled or unclosed:
+    rest = cache(lambda: parse(set(range(width)) - first_read.keys(), pa.string()))
+    n_rows = len(next(iter(first_read.values())))
+    spilled = any(cell.strip() for j in range(n_named, width) for cell in first_read[j].unique().to_pylist())
+    # A quotation mark with no partner makes the very last cell swallow all the rows after it.
+    swallowed = first_read[width - 1][-1].as_py().splitlines()[1:] if quoted and n_rows else []
+    if spilled or any(line.count(delimiter) == width - 1 for line in swallowed):
         raise _misshapen(path, str(guess), delimiter, header, n_named, "a quotation mark is never closed")
-    table = table.rename_columns((names + [""] * width)[:width])
-    sheet = from_arrow(str(path), table, lambda row: f"{path}, row {row + header + 2}")
-    return replace(sheet, thousands="." if delimiter == ";" else ",")
 
+    def fetch(j: int, rows: Array | None) -> Column:
+        return arrow_column(first_read[j] if j in first_read else rest()[j], rows)
 
-def _swallows_rows(last_row: Any, delimiter: str, width: int) -> bool:
-    """Whether the very last cell holds whole rows, as it does when its opening quote has no partner."""
-    return any(line.count(delimiter) == width - 1 for line in last_row[-1][0].as_py().splitlines()[1:])
+    def locate(row: int) -> str:
+        return f"{path}, row {row + header + 2}"
+
+    return Sheet(str(path), names, n_rows, fetch, locate, thousands="." if delimiter == ";" else ",")
 
 
 def _records(text: str, delimiter: str) -> Any:

@@ -39,6 +39,14 @@ class ReadOptions:
         if isinstance(self.alternatives, str):
             raise DataError("alternatives is a list of labels, as in ['left', 'right'].")
 
+    @property
+    def columns(self) -> list[str]:
+        roles = ("stimulus", "response", "strength", "count", "subject", "cue")
+        return [
+            *map(self.column, roles),
+            *(self.strength.values() if isinstance(self.strength, Mapping) else ()),
+        ]
+
     def column(self, role: str) -> str:
         """The column for a role: the one named, or else the standard one."""
         named = getattr(self, role)

@@ -148,7 +148,11 @@ def _open(path: Path, options: ReadOptions) -> tuple[Sheet, bool]:
             return read_matlab(path, options)
         if suffix in _WORKBOOKS:
             return read_workbook(path, landmark, options.sheet), False
-        return (read_parquet(path) if suffix in (".parquet", ".pq") else read_text(path, landmark)), False
+        return (
+            read_parquet(path)
+            if suffix in (".parquet", ".pq")
+            else read_text(path, landmark, options.columns)
+        ), False
     except (MadcError, MemoryError):
         raise
     except Exception as error:  # each library has its own kinds

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from madc.arrays import Array
+from madc.arrays import Array, lookup
 from madc.data.cleaning import MISSING, ambiguous_thousands, as_labels, key, parse_numbers, rounded, tidy
-from madc.data.column import Column, label
+from madc.data.column import Column, code_type, label
 from madc.errors import DataError, choices, listing
 
 FILE = "file"
@@ -92,7 +92,7 @@ class Sheet:
                 "thousands separators, or with a different number of decimals.",
             )
         levels, recoded = np.unique(rounded(numbers), return_inverse=True)
-        return Column(recoded.astype(np.int32)[column.codes], levels)
+        return Column(lookup(recoded.astype(code_type(len(levels))), column.codes), levels)
 
     def condition(self, name: str, *, as_text: bool = False) -> Column:
         """A column that tells trials apart: numbers if it holds numbers, else labels. None may be missing."""
@@ -134,7 +134,9 @@ def coded(codes: Array, distinct: Array) -> Column:
         levels = np.append(distinct.astype(float), np.nan)
     else:
         levels = np.array([*map(label, distinct), ""], object)
-    return Column(np.where(codes < 0, len(distinct), codes) if codes.min(initial=0) < 0 else codes, levels)
+    if codes.min(initial=0) < 0:
+        return Column(np.where(codes < 0, len(distinct), codes), levels)
+    return Column(codes, levels[:-1])
 
 
 def from_columns(source: str, columns: Sequence[tuple[str, Any]], locate: Callable[[int], str]) -> Sheet:
@@ -147,21 +149,23 @@ def from_columns(source: str, columns: Sequence[tuple[str, Any]], locate: Callab
     )
 
 
-def from_arrow(source: str, table: Any, locate: Callable[[int], str]) -> Sheet:
+def arrow_column(values: Any, rows: Array | None) -> Column:
     import pyarrow as pa
 
-    def fetch(position: int, rows: Array | None) -> Column:
-        values = table.column(position)
-        few = rows is not None and 10 * len(rows) < len(values) and not pa.types.is_string_view(values.type)
-        try:
-            encoded = (values.take(rows) if few else values).dictionary_encode().combine_chunks()
-            codes = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-            column = coded(codes, encoded.dictionary.to_numpy(zero_copy_only=False))
-        except pa.ArrowNotImplementedError:  # nested cells
-            column, few = from_values(values.to_numpy()), False
-        return column if few or rows is None else column.take(rows)
+    few = rows is not None and 10 * len(rows) < len(values) and not pa.types.is_string_view(values.type)
+    try:
+        encoded = (values.take(rows) if few else values).dictionary_encode().combine_chunks()
+        codes = encoded.indices.cast(pa.int32())
+        codes = (codes.fill_null(-1) if codes.null_count else codes).to_numpy()
+        column = coded(codes, encoded.dictionary.to_numpy(zero_copy_only=False))
+    except pa.ArrowNotImplementedError:  # nested cells
+        column, few = from_values(values.to_numpy()), False
+    return column if few or rows is None else column.take(rows)
 
-    return Sheet(source, [tidy(name) for name in table.column_names], table.num_rows, fetch, locate)
+
+def from_arrow(source: str, table: Any, locate: Callable[[int], str]) -> Sheet:
+    names = [tidy(name) for name in table.column_names]
+    return Sheet(source, names, table.num_rows, lambda j, rows: arrow_column(table.column(j), rows), locate)
 
 
 def stacked(sheets: dict[str, Sheet]) -> Sheet:
@@ -181,7 +185,7 @@ def stacked(sheets: dict[str, Sheet]) -> Sheet:
         offsets = np.cumsum([0, *(len(column.levels) for column in pieces)])
         merged = from_values(np.array([text for column in pieces for text in column.labels], object))
         codes = np.concatenate(
-            [column.codes + offset for column, offset in zip(pieces, offsets, strict=False)]
+            [column.codes.astype(np.int64) + offset for column, offset in zip(pieces, offsets, strict=False)]
         )
         return Column(merged.codes[codes if rows is None else codes[rows]], merged.levels)
 

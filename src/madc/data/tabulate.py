@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from madc import limits
-from madc.arrays import Array, distinct_rows, ranks
-from madc.data.column import Column
+from madc.arrays import Array, distinct_rows, lookup, ranks, tally
+from madc.data.column import Column, code_type
 from madc.data.count_arrays import refuse_proportions
 from madc.data.dataset import Dataset
 from madc.data.trial_types import TrialTypes
@@ -64,7 +64,9 @@ def tabulate(
         lit.argmax(1),
         *(ranks(column) for column in displays.T),
     ]
-    display = distinct_rows(order, len(displays))[0].astype(np.int32)[data.stimuli.shown]
+    display = lookup(
+        distinct_rows(order, len(displays))[0].astype(code_type(len(displays))), data.stimuli.shown
+    )
     codes = [part for column in columns.values() for part in column.codes.reshape(n_rows, -1).T]
     row, example = distinct_rows([*codes, display], n_rows)
     types = TrialTypes(
@@ -84,7 +86,7 @@ def tabulate(
             )
         line, first = distinct_rows([of_trial, row], n_rows)
         group = of_trial[first]
-    counts = np.bincount(line * (m + 2) + data.response, data.count, len(first) * (m + 2)).reshape(-1, m + 2)
+    counts = tally(line * (m + 2) + data.response, len(first) * (m + 2), data.count).reshape(-1, m + 2)
     refuse_proportions(counts[None], data.sheet.source)
     return Tabulation(
         types,

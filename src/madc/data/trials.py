@@ -3,7 +3,7 @@
 import numpy as np
 
 from madc import limits
-from madc.arrays import Array, distinct_rows
+from madc.arrays import Array, distinct_rows, lookup
 from madc.data.cleaning import key
 from madc.data.column import Column
 from madc.data.count_arrays import fault
@@ -47,7 +47,7 @@ def read_trials(whole: Sheet, options: ReadOptions, files: tuple[str, ...]) -> D
 
     stimuli = read_stimuli(sheet, responses.pruned(), options)
     meanings = response_meanings(responses, stimuli.alternatives, options)
-    response = meanings[responses.codes]
+    response = lookup(meanings, responses.codes)
     if response.min() == UNKNOWN:
         raise unknown_response(sheet, responses, meanings, stimuli.alternatives, options)
     positions = None
@@ -57,7 +57,14 @@ def read_trials(whole: Sheet, options: ReadOptions, files: tuple[str, ...]) -> D
     count = _counts(sheet, roles["count"]) if "count" in roles else None
     account = Account(whole.source, whole.n_rows, tuple(left_out), whole.notes + stimuli.notes, files=files)
     return Dataset(
-        sheet, stimuli, response, count, roles, account, (trials, meanings[all_responses.codes]), positions
+        sheet,
+        stimuli,
+        response,
+        count,
+        roles,
+        account,
+        (trials, Column(all_responses.codes, meanings)),
+        positions,
     )
 
 

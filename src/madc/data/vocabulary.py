@@ -78,10 +78,10 @@ def alternatives_of(
 
     # A label that is really "no stimulus", or a slip of the finger, would pass for one more alternative.
     keys, answered = [key(name) for name in stimuli.labels], {key(code) for code in responses.labels}
-    tally = dict(zip(keys, stimuli.tally().tolist(), strict=True))
     silent = [name for name in seen if name not in answered and name not in declared]
+    tally = dict(zip(keys, stimuli.tally().tolist(), strict=True)) if silent else {}
     lone = len(silent) == 1 and len(alternatives) > 1 and catch.isdisjoint(keys)
-    for name in seen.keys() - declared.keys():
+    for name in sorted(seen.keys() - declared.keys()):
         common = [other for other in tally if tally[other] > 20 * tally[name]]
         near = get_close_matches(name, common, 1) if name in silent else []
         if near or name in _LIKE_CATCH or (name in silent and lone):
@@ -120,7 +120,7 @@ def response_meanings(responses: Column, alternatives: tuple[str, ...], options:
     }
     if m != 2 and usual.get(BOTH) == m:
         del usual[BOTH]
-    return np.array([(usual | meanings).get(key(code), UNKNOWN) for code in responses.labels], np.int16)
+    return np.array([(usual | meanings).get(key(code), UNKNOWN) for code in responses.labels], np.int8)
 
 
 def unknown_response(

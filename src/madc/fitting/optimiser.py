@@ -13,7 +13,7 @@ from madc.model.likelihood import Likelihood
 from madc.parallel import in_chunks
 
 _TOLERANCE = 1e-8  # in log-likelihood that is still to be gained
-_MOST_STEPS = 1000
+_MOST_STEPS, _WINDOW = 3000, 40
 
 
 class Tethers(NamedTuple):
@@ -159,6 +159,7 @@ def _climb(
     for cell in range(model.n_rows * model.responder.n_responses):
         noise += 1e-13 * task.counts[cell]
     value, radius, length, gain, last_gain, pivot = -math.inf, 1.0, 0.0, 0.0, 0.0, 0.0
+    earlier = -math.inf
     converged = outside = hurried = corrected = False
     for turn in range(_MOST_STEPS):
         reached = objective(model, task, trial, room)
@@ -176,8 +177,15 @@ def _climb(
         elif not (correcting or hurried):
             radius = 0.25 * length
 
+        # On a ridge that curves away to infinity the promises stay large, while the gains die out.
+        if turn % _WINDOW == 0 and not outside:
+            if value - earlier < 20 * _TOLERANCE + noise:
+                converged = True
+                break
+            earlier = value
+
         # A step along a curved valley lands on its wall. One damped step from there returns to the floor.
-        origin, least_damping = best, 0.0
+        origin, least_damping = best, 1.0 + noise * 1e13 if outside else 0.0
         if correcting:
             origin, least_damping = trial, 10 * gain / (_dot(moved, moved, size) + 1e-300)
         limit = 1e9 if outside else radius

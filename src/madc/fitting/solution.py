@@ -107,10 +107,13 @@ def solve(
     """Fit each table. `starts` is tables (or 1) x starts x θ; what is not `free` stays at its start."""
     counts, tables = np.ascontiguousarray(counts, float), np.arange(len(counts))
     free = np.ones((1, design.terms.n_parameters)) if free is None else np.ascontiguousarray(free, float)
+    thorough = starts is None and not design.terms.concave
     starts = design.terms.starts[None] if starts is None else starts
     plain = Solution(
         design, counts, free, best_of(design.likelihood, counts, tables, starts, free, False, None)
     )
+    if thorough:
+        _search_further(plain)
     if not jeffreys:
         return plain
     # The penalty is a determinant, which a parameter with no trials would send to 0.
@@ -118,6 +121,29 @@ def solve(
     return Solution(
         design, counts, free, best_of(design.likelihood, counts, tables, starts, free, True, None), plain
     )
+
+
+def _search_further(solution: Solution) -> None:
+    """Try distant starts on the tables that fit poorly: only those leave room for a much better maximum."""
+    counts, summits, far = solution.counts, solution.summits, solution.design.terms.far_starts
+    df = np.maximum(counts.any(2).sum(1) * (counts.shape[2] - 1) - summits.theta.shape[1], 0)
+    doubtful = (2 * (perfect_loglik(counts) - summits.value) > df + 2 * np.sqrt(2 * df) + 1e-5) | (
+        summits.pivot < FLAT_PIVOT
+    )
+    tables = np.flatnonzero(doubtful | ~summits.converged)
+    if len(tables) and len(far):
+        starts = np.concatenate(
+            [summits.theta[tables, None], np.broadcast_to(far, (len(tables), *far.shape))], 1
+        )
+        found = best_of(solution.design.likelihood, counts, tables, starts, solution.free, False, None)
+        for part, better in zip(summits, found, strict=True):
+            part[tables] = better
+
+
+def perfect_loglik(counts: Array) -> Array:
+    """Of a model that predicts each table exactly."""
+    shares = np.where(counts > 0, counts / np.maximum(counts.sum(-1, keepdims=True), 1e-300), 1)
+    return (counts * np.log(shares)).sum((1, 2))
 
 
 def best_of(

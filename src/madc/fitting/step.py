@@ -40,8 +40,10 @@ def propose(
         for j in range(size):
             step[j] = point.gradient[j]
         solve(room, size, step)
-        if model.n_bounds:
-            _respect_bounds(model, point, room, step)
+        unbounded = reach(point.theta, step, size)
+        if model.n_bounds and _respect_bounds(model, point, room, step) and unbounded > 1e3:
+            damping = 30 * damping + 1e-9  # taking so much back from a step would leave only rounding error
+            continue
         gain = square = 0.0
         for j in range(size):
             gain += point.gradient[j] * step[j]
@@ -54,10 +56,10 @@ def propose(
 
 
 @kernel
-def _respect_bounds(model: Likelihood, point: Point, room: Pointer, step: Pointer) -> None:
+def _respect_bounds(model: Likelihood, point: Point, room: Pointer, step: Pointer) -> bool:
     """Turn a step into the best one that breaks no bound, by an active-set method on the dual problem.
 
-    `room` starts with the factorised information.
+    `room` starts with the factorised information. Returns whether any bound was in the way.
     """
     tape, size = model.tape, model.tape.n_parameters
     most = min(size, model.n_bounds)
@@ -106,6 +108,7 @@ def _respect_bounds(model: Likelihood, point: Point, room: Pointer, step: Pointe
             step[j] = unbounded[j]
             for a in range(count):
                 step[j] += 1e20 * push[a] * yields[a * size + j]
+    return count > 0
 
 
 @inlined

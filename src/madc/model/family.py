@@ -124,7 +124,7 @@ class Family:
     def nearest(self, wanted: Array) -> Array:
         """The θ whose cells come closest to each row of `wanted`."""
         matrix, rest = self.by_cell.matrix, wanted - self.by_cell.offset
-        if np.count_nonzero(matrix, 1).max(initial=0) <= 1:
+        if np.count_nonzero(matrix) == np.count_nonzero(matrix @ np.ones(self.size)) == self.size:
             return rest @ matrix / (matrix * matrix).sum(0)
         return np.linalg.solve(matrix.T @ matrix, matrix.T @ rest.T).T
 
@@ -266,8 +266,8 @@ def _members(cells: Cells, strength: float | None) -> Array:
 
 def _well_scaled(matrix: Array) -> Array:
     """A change of basis after which columns are of size 1, and not nearly parallel."""
-    basis = np.diag(1 / np.abs(matrix).max(0, initial=0))
-    triangle = np.linalg.qr(matrix @ basis, mode="r")
+    basis = np.diag([1 / np.abs(column).max() for column in matrix.T])
+    triangle = np.linalg.qr(matrix, mode="r") @ basis
     if triangle.size and np.linalg.cond(triangle) > 30:
         basis = basis @ np.linalg.inv(triangle)
         basis /= np.abs(matrix @ basis).max(0)

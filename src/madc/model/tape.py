@@ -80,7 +80,13 @@ class Recorder:
     def _piece(operation: int, offset: Array, index: Array, weight: Array) -> tuple[Array, ...]:
         used = weight != 0
         operations = np.full(len(offset), operation, np.int8)
-        return operations, offset, used.sum(1), index[used].astype(_INDEX), weight[used].astype(float)
+        return (
+            operations,
+            offset,
+            np.einsum("ij->i", used, dtype=int),
+            index[used].astype(_INDEX),
+            weight[used].astype(float, copy=False),
+        )
 
 
 @entry

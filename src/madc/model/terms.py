@@ -139,8 +139,27 @@ class Terms:
     def starts(self) -> Array:
         """Starting values, the most ordinary first. They are the same on every run."""
         count = 1 if self.concave else 8 if self.model.curve.concave else 48
-        count = min(count, max(6, 200_000 // self.types.strengths.size))
-        return self.spread(count, np.random.default_rng(0))
+        return self.spread(min(count, max(6, self._affordable)), np.random.default_rng(0))
+
+    @property
+    def _affordable(self) -> int:
+        return 200_000 // self.types.strengths.size
+
+    @cached_property
+    def far_starts(self) -> Array:
+        """Implausible starting values, for data that the model describes badly."""
+        generator, count = np.random.default_rng(1), min(96, self._affordable)
+        starts = self.spread(count + 1, generator)[1:]
+        starts += generator.normal(0, 1, starts.shape) * np.where(
+            self.owned("d", "c"), np.linspace(1, 5, count)[:, None], 1
+        )
+        for name in self.model.options:
+            family = self.families[name]
+            wanted = generator.uniform(family.kind.low, min(family.kind.high, 4), (count, 1)) + np.zeros(
+                len(family.cells)
+            )
+            starts[:, self.owned(name)] = family.nearest(wanted)
+        return starts
 
     def spread(self, count: int, generator: np.random.Generator) -> Array:
         """Plausible θ: the middle of each range, then a Latin hypercube."""

@@ -14,8 +14,6 @@ import numpy as np
 import pandas as pd
 
 from madc import limits
-from madc.planning.assumptions import assumed, matching, stem
-from madc.planning.pilot import settings_of
 from madc.arrays import Array
 from madc.data.new_trials import types_of
 from madc.data.options import several
@@ -26,6 +24,8 @@ from madc.fitting.fits import Fits
 from madc.model.design import Design
 from madc.model.model import Model
 from madc.model.terms import Terms, build_terms
+from madc.planning.assumptions import assumed, matching, stem
+from madc.planning.pilot import settings_of
 from madc.seeds import require_whole
 
 _MOST_TYPES = 200_000

@@ -5,12 +5,12 @@ from os import PathLike
 import numpy as np
 import pandas as pd
 
-from madc.planning.experiment import Experiment
 from madc.arrays import Array
 from madc.data.trial_types import CHOSEN_LAST
 from madc.errors import MadcError, require_choice
 from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits
+from madc.planning.experiment import Experiment
 from madc.seeds import generator
 
 _MOST_ROWS = 50_000_000
