@@ -1,15 +1,19 @@
 import argparse
+import os
 
-from benchmarks import fitting, workflows
+from benchmarks import fitting, sampling, workflows
 
 PARTS = {
     part.__name__: part
     for part in (
         *(fitting.single, fitting.batch, fitting.curve, fitting.regression),
         *(workflows.files, workflows.bootstrap, workflows.effect, workflows.power, workflows.start_up),
-        fitting.rules,
+        *(sampling.hierarchy, fitting.rules),
     )
 }
+
+# NumPyro runs one chain on each device, and JAX sees a single one unless it is told otherwise before it starts.
+os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
 
 parser = argparse.ArgumentParser(description="Time madc beside independent baselines.")
 parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")

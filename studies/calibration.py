@@ -111,7 +111,7 @@ ORDINARY = [
     for trials in (50, 500)
     for changes, size in (("c", -0.4), ("d", 0.5))
 ]
-BETWEEN = [
+BETWEEN = [Case("between groups, lapses", "c", -0.8, 2, 500, 20, 2.5, 1.3, LAPSES, between=True)] + [
     Case("between groups", changes, size, 2, 100, 20, between=True)
     for changes, size in (("c", -0.6), ("d", 0.8))
 ]

@@ -27,6 +27,7 @@ _HOMES = {
     "probabilities": "rules.probabilities",
     "read": "data.read",
     "recovery": "planning.recovery",
+    "sample": "bayes.sample",
     "simulate": "planning.simulate",
 }
 __all__ = ["DataError", "MadcError", "ModelError", *_HOMES]

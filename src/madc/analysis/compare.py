@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from madc.analysis.alignment import Aligned, align
+from madc.analysis.compare_posteriors import compare_posteriors
 from madc.analysis.statistics import akaike_weights, chi_square_p
 from madc.arrays import Array
+from madc.bayes.posterior import Posterior
 from madc.errors import MadcError
 from madc.fitting.curvature import HUGE_ERROR, fisher_information
 from madc.fitting.fit import Fit
@@ -40,20 +42,19 @@ class Comparison(Presentable):
         return str(self.table.index[0])
 
 
-def compare(
-    fits: Mapping[str, Fit | Fits], *, folds: int = 10, simulations: int = 999, seed: int = 0
-) -> Comparison:
+def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999, seed: int = 0) -> Any:
     """Compare fits to the same data by AIC, AICc, BIC, cross-validation and likelihood-ratio tests.
 
     Nested pairs are found automatically. A test is simulated, `simulations` times, where a parameter
-    lies on a bound.
+    lies on a bound. Posteriors are compared by PSIS-LOO.
     """
-    if (
-        not isinstance(fits, Mapping)
-        or len(fits) < 2
-        or not all(isinstance(f, Fit | Fits) for f in fits.values())
-    ):
-        raise MadcError("compare takes two or more named fits, as in {'full': fit, 'no bias': other}.")
+    results = list(fits.values()) if isinstance(fits, Mapping) and len(fits) > 1 else [None]
+    if all(isinstance(result, Posterior) for result in results):
+        return compare_posteriors(fits)
+    if not all(isinstance(result, Fit | Fits) for result in results):
+        raise MadcError(
+            "compare takes two or more named fits, or else posteriors, as in {'full': a, 'no bias': b}."
+        )
     require_whole("folds", folds, 2, 1000)
     require_whole("simulations", simulations, 19, 1e6)
     members = {str(name): each_fit(result) for name, result in fits.items()}

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from madc.analysis.bayesian_effect import bayesian_effect
 from madc.analysis.conditions import Contrast, contrast_of
 from madc.analysis.decisions import Decision, decide_for_groups, decide_for_observers, require_alpha
 from madc.analysis.effect_result import Effect, Finding
@@ -18,9 +19,10 @@ from madc.analysis.observer_tests import MODELS, ObserverTests
 from madc.analysis.statistics import akaike_weights
 from madc.analysis.variants import BIAS, CENTRED, SENSITIVITY, Variant, variants_of
 from madc.arrays import Array
+from madc.bayes.sample import Sampling
 from madc.data.read import as_dataset
 from madc.data.swapped import looks_swapped
-from madc.errors import MadcError
+from madc.errors import MadcError, require_choice
 from madc.fitting.api import checked
 from madc.fitting.estimates import Estimates
 from madc.fitting.goodness import Goodness, goodness_of_fit
@@ -49,7 +51,8 @@ def effect(
     robust: bool = True,
     alpha: float = 0.05,
     seed: int = 0,
-) -> Effect:
+    bayes: bool | Mapping[str, Any] = False,
+) -> Any:
     """Test whether a condition changed sensitivity, bias, or both. With subjects, the tests are across them.
 
     Parameters
@@ -71,10 +74,22 @@ def effect(
         Repeat the tests with lapses and under the weighted rule, and claim only what survives.
     alpha
         The level of the tests. Intervals cover 1 − alpha.
+    bayes
+        True for the posterior of each change and Bayes factors; or options of `sample` to use for them, such as
+        {'priors': {'d change': (0, 0.3)}, 'draws': 2000}. `equivalence` is then 0.1 by default.
     """
     model, bounds = checked(model), _bounds(equivalence)
     require_alpha(alpha)
     generator(seed)
+    if bayes is not False:
+        options = dict(bayes) if isinstance(bayes, Mapping) else {}
+        priors = options.pop("priors", None)
+        for name in options:
+            require_choice("An option of bayes", name, ["priors", *vars(Sampling())])
+        sampling = Sampling(**{"seed": seed} | options)
+        return bayesian_effect(
+            as_dataset(data), model, condition, levels, cluster, bounds, 1 - alpha, priors, sampling
+        )
     contrast = contrast_of(as_dataset(data), model, condition, levels, cluster)
     variants, table = variants_of(model, contrast.table.types, robust), contrast.table
     if contrast.sample is None or contrast.sample.second is None:

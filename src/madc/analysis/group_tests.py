@@ -21,6 +21,7 @@ from madc.model.terms import C_CHANGE, D_CHANGE
 from madc.seeds import generator
 
 _ASPECTS = (SENSITIVITY, BIAS, CENTRED)
+_LAPSES = (0.0, 0.01, 0.02, 0.03, 0.045, 0.06, 0.08, 0.1, 0.14, 0.2, 0.3)
 
 
 class Common(NamedTuple):
@@ -74,10 +75,21 @@ class GroupTests:
             Design(terms, np.arange(len(pooled))), pooled[None], terms.owned(D_CHANGE, C_CHANGE)
         )
         base = terms.owned("c", *(kind.name for kind in terms.model.curve.parameters))
-        return [
-            (members, self.variant.fit(design, tables, base, reference.theta[0]))
-            for members, design, tables in blocks
+        lapse = terms.owned("lapse") & self.variant.adds_lapses
+        # A lapse rate for each subject could pass for any difference in d, so a variant's is common to all.
+        rates = (
+            [terms.families["lapse"].nearest(np.array([[rate]]))[0] for rate in _LAPSES]
+            if lapse.any()
+            else [0]
+        )
+        tried = [
+            [
+                (members, self.variant.fit(design, tables, base | lapse, at))
+                for members, design, tables in blocks
+            ]
+            for at in (np.where(lapse, rate, reference.theta[0]) for rate in rates)
         ]
+        return max(tried, key=lambda fits: sum(solution.summits.value.sum() for _, solution in fits))
 
     def gather(self, of_block: Callable[[int, Solution], Array]) -> Array:
         """Something about each subject, in their order."""

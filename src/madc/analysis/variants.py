@@ -32,6 +32,10 @@ class Variant:
     extends_main: bool = False
     """Whether it contains the main model, and so fits at least as well."""
 
+    @property
+    def adds_lapses(self) -> bool:
+        return "lapses" in self.name
+
     @cached_property
     def changes(self) -> dict[str, Quantities]:
         """The changes that it tests, by aspect."""

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import madc
-from madc.cli.options import Files, Modelling, Output, Reading, named_numbers, numbers, words
+from madc.cli.options import Drawing, Files, Modelling, Output, Reading, named_numbers, numbers, words
 from madc.errors import MadcError
 
 TABLE_S2B = [[871, 66, 63], [422, 414, 164], [1122, 263, 615]]
@@ -99,6 +99,8 @@ def effect(
     main_only: bool = False,
     alpha: float = 0.05,
     seed: int = 0,
+    bayes: bool = False,
+    drawing: Drawing = Drawing(),
     reading: Reading = Reading(),
     modelling: Modelling = Modelling(),
     output: Output = Output(),
@@ -121,6 +123,8 @@ def effect(
         The level of the tests.
     seed
         For the simulations inside the tests.
+    bayes
+        Give the posterior of each change, and Bayes factors.
     """
     model, data = modelling.model(), reading.read(files)
     inputs, bounds = list(data.account.files), equivalence_bounds(equivalence)
@@ -132,7 +136,11 @@ def effect(
         "alpha": alpha,
         "seed": seed,
     }
-    result = madc.effect(data, model, condition=condition, robust=not main_only, **options)
+    if drawing != Drawing() and not bayes:
+        raise MadcError("The sampling options are for the Bayesian form. Add --bayes.")
+    result = madc.effect(
+        data, model, condition=condition, robust=not main_only, bayes=bayes and drawing.options(), **options
+    )
     output.show(result, result.summary(), inputs)
 
 
@@ -187,7 +195,42 @@ def compare(
         fits = {name: madc.fit(data, own, by=by, pool=pool) for name, own in (base | rivals).items()}
     output.check(inputs)
     result = madc.compare(fits, folds=folds, seed=seed)
-    output.show(result, result.by_group, inputs)
+    output.show(result, getattr(result, "by_group", result.table), inputs)
 
 
-COMMANDS = [demo, fit, effect, compare]
+def sample(
+    files: Files,
+    /,
+    *,
+    cluster: str | None = None,
+    pool: bool = False,
+    save: str | None = None,
+    seed: int = 0,
+    drawing: Drawing = Drawing(),
+    reading: Reading = Reading(),
+    modelling: Modelling = Modelling(),
+    output: Output = Output(),
+) -> None:
+    """Draw from the posterior, with subjects partially pooled.
+
+    Parameters
+    ----------
+    cluster
+        Column that groups subjects, as mouse does recordings.
+    pool
+        Treat all subjects' trials as one observer's.
+    save
+        Also write the posterior to a JSON file, which compare and madc.load read.
+    seed
+        Fixes the draws.
+    """
+    model, data = modelling.model(), reading.read(files)
+    inputs = list(data.account.files)
+    output.check(inputs, save)
+    result = madc.sample(data, model, cluster=cluster, pool=pool, seed=seed, **drawing.options())
+    if save:
+        result.save(save)
+    output.show(result, result.summary(), inputs)
+
+
+COMMANDS = [demo, fit, effect, compare, sample]

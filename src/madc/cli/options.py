@@ -13,8 +13,8 @@ from madc.errors import MadcError, choices
 
 Code = Annotated[list[str], Parameter(allow_leading_hyphen=True)]
 Files = Annotated[list[str], Parameter(help="Files of trials or counts: CSV, TSV, Excel, Parquet or .mat.")]
-_READING, _MODEL, _OUTPUT = (
-    Group.create_ordered(title) for title in ("Reading the file", "The model", "Output")
+_READING, _MODEL, _SAMPLING, _OUTPUT = map(
+    Group.create_ordered, ("Reading the file", "The model", "Sampling", "Output")
 )
 
 
@@ -175,6 +175,33 @@ def _setting(text: str) -> tuple[str, Any]:
         return name, float(value)
     except ValueError:
         return name, {"true": True, "false": False}.get(value.lower(), value)
+
+
+@Parameter(name="*", group=_SAMPLING)
+@dataclass(kw_only=True)
+class Drawing:
+    prior: list[str] = field(default_factory=list)
+    """flat; or NAME=CENTRE,SD, such as "d=1.5,0.5"; or the scale of a spread, such as "sd d=0.3"."""
+    method: str = "nuts"
+    """nuts, metropolis, or prior to ignore the responses."""
+    chains: int = 4
+    """Number of chains."""
+    draws: int | None = None
+    """Draws in each chain, after warm-up. By default 1,000, or 3,000 if those fail their checks."""
+    tune: int = 500
+    """Draws of warm-up."""
+    target_accept: float = 0.9
+    """Raise it toward 1 if there are divergences."""
+
+    def options(self) -> dict[str, Any]:
+        priors: Any = "flat"
+        if self.prior != ["flat"]:
+            given = {
+                name: numbers("prior", text)
+                for name, text in pairs("prior", self.prior, "d=1.5,0.5", last=True)
+            }
+            priors = {name: values[0] if len(values) == 1 else values for name, values in given.items()}
+        return {name: value for name, value in vars(self).items() if name != "prior"} | {"priors": priors}
 
 
 @Parameter(name="*", group=_OUTPUT)

@@ -81,10 +81,14 @@ def fit_many(tables: Any, model: Model | None = None, *, penalty: str | None = N
     return Fits(study, pd.RangeIndex(len(counts), name="table"), [(np.arange(len(counts)), solution)])
 
 
-def checked(model: Model | None) -> Model:
+def checked(model: Model | None, *, grouped: bool = False) -> Model:
     if not isinstance(model, Model | None):
         raise ModelError(
             f"The model must be made with madc.Model(...), as in Model(rule='forced'). Got {model!r}."
+        )
+    if model is not None and model.group_terms and not grouped:
+        raise ModelError(
+            "A group term such as (1 | subject) is for sample. Elsewhere subjects are kept apart, so remove it."
         )
     return model or _DEFAULT
 

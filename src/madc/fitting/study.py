@@ -15,7 +15,7 @@ from madc.data.trial_types import TrialTypes
 from madc.errors import DataError, ModelError, counted, option, require_choice
 from madc.model.design import Design
 from madc.model.model import Model
-from madc.model.terms import Terms, build_terms
+from madc.model.terms import Change, Terms, build_terms
 from madc.rules.rule import BOTH
 
 _PADDED_CELLS = 2_000_000
@@ -30,6 +30,7 @@ class Study:
     by: tuple[str, ...] = ()
     data: Dataset | None = None
     """The trials themselves, which a saved result does not keep."""
+    change: Change | None = None
 
     def __post_init__(self) -> None:
         if self.penalty is not None:
@@ -51,7 +52,7 @@ class Study:
 
     @cached_property
     def terms(self) -> Terms:
-        return build_terms(self.model, self.types)
+        return build_terms(self.model, self.types, self.change)
 
     @property
     def responses(self) -> tuple[str, ...]:

@@ -30,10 +30,7 @@ def variables(formula: str) -> tuple[str, ...]:
         return known
     if not formula.lstrip().startswith("~"):
         raise ModelError(f"A formula starts with ~, as in '~ location * laser'. Got {formula!r}.")
-    if "|" in formula:
-        raise ModelError(
-            f"{formula!r} has a group term, which only madc sample can fit. Remove it, or sample."
-        )
+
     names: list[str] = []
     for term in _parse(formula):
         for factor in term.factors:

@@ -11,6 +11,7 @@ from madc.data.trial_types import LOCATION, STRENGTH
 from madc.errors import ModelError, listing, require_choice
 from madc.model.curves import CURVES, Curve, Parameter, against_standard
 from madc.model.formula import variables
+from madc.model.group_terms import GroupTerm, split_formula
 from madc.rules.catalogue import RULES, choose_rule
 from madc.rules.rule import Rule
 
@@ -101,6 +102,8 @@ class Model:
             raise ModelError("fixed must give a finite number for each name, such as {'c[left]': 0.5}.")
         object.__setattr__(self, "fixed", {str(name): float(value) for name, value in self.fixed.items()})
         self.decision_rule  # noqa: B018 - checks the combination
+        for term in (term for terms in self.group_terms.values() for term in terms):
+            variables(term.formula)
         for parameter in self.parameters:
             used = variables(parameter.formula)
             if parameter.name in OPTIONS and LOCATION in used:
@@ -128,7 +131,15 @@ class Model:
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
-        """Each kind of parameter, with its formula and bounds."""
+        """Each kind of parameter, with its bounds and the part of its formula that all groups share."""
+        return tuple(kind._replace(formula=split_formula(kind.formula)[0]) for kind in self._as_written)
+
+    @cached_property
+    def group_terms(self) -> dict[str, tuple[GroupTerm, ...]]:
+        return {kind.name: terms for kind in self._as_written if (terms := split_formula(kind.formula)[1])}
+
+    @cached_property
+    def _as_written(self) -> tuple[Parameter, ...]:
         kinds = []
         for kind in [*self.curve.parameters, Parameter("c"), *(OPTIONS[name][0] for name in self.options)]:
             setting, of_curve = getattr(self, kind.name, None), kind in self.curve.parameters

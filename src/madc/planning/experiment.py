@@ -23,8 +23,8 @@ from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits
 from madc.model.design import Design
 from madc.model.model import Model
+from madc.model.named_values import assumed, matching, stem
 from madc.model.terms import Terms, build_terms
-from madc.planning.assumptions import assumed, matching, stem
 from madc.planning.pilot import settings_of
 from madc.seeds import require_whole
 

@@ -7,18 +7,13 @@ from madc.analysis.effect_result import Effect, Finding
 from madc.errors import counted, listing
 from madc.report.document import Document, Grid, Heading, fixed, interval, p_statement, p_value
 from madc.report.fit_printout import model_title
-from madc.report.verdict import SWAPPED, goodness_evidence
+from madc.report.verdict import SWAPPED, condition_span, goodness_evidence
 
 _NAMES = {"sensitivity": "sensitivity (d)", "bias": "bias (the criterion c)"}
 
 
 def _span(effect: Effect) -> str:
-    first, second = effect.levels
-    return (
-        f"from {first} to {second}"
-        if second.replace(" ", "_") == effect.condition
-        else f"from {effect.condition} {first} to {second}"
-    )
+    return condition_span(effect.condition, effect.levels)
 
 
 def _size(finding: Finding, name: str) -> str:

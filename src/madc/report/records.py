@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from madc.bayes.posterior import Posterior
 from madc.model.model import Model
 from madc.report.saving import FORMAT
 from madc.report.writing import plain
@@ -16,6 +17,8 @@ def record(result: Any) -> dict[str, Any]:
 
 
 def unpacked(value: Any) -> Any:
+    if isinstance(value, Posterior):
+        return value.to_dict()
     if isinstance(value, Model):
         return value.settings
     if isinstance(value, pd.DataFrame):

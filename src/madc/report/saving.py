@@ -17,6 +17,7 @@ from madc.fitting.fits import Fits, each_fit
 from madc.fitting.goodness import Goodness
 from madc.fitting.study import Study
 from madc.model.model import Model
+from madc.model.terms import Change
 from madc.progress import tracked
 from madc.report.verdict import pooling, verdict
 from madc.report.writing import as_json, plain, write
@@ -66,6 +67,7 @@ def header(study: Study, kind: str, with_data: bool) -> dict[str, Any]:
         del account["files"]
         return top
     columns = {name: column._asdict() for name, column in types.columns.items()}
+    top |= {} if study.change is None else {"change": vars(study.change)}
     return top | {"trial_types": {"strengths": types.strengths, "graded": types.graded, "columns": columns}}
 
 
@@ -107,6 +109,10 @@ def load(path: str | PathLike[str]) -> Any:
 
 def restore(saved: dict[str, Any]) -> Any:
     study = _study(saved)
+    if saved["kind"] == "posterior":
+        from madc.report import saving_draws
+
+        return saving_draws.restore(study, saved)
     fits = [_fit(study, record) for record in saved["fits"]]
     require(all(fit.params.index.equals(fits[0].params.index) for fit in fits), "the parameters")
     if saved["kind"] == "fit":
@@ -144,7 +150,8 @@ def _study(saved: dict[str, Any]) -> Study:
         TrialTypes(alternatives, strengths, bool(stored["graded"]), columns),
     )
     require(set(model.variables) <= columns.keys(), "the formulas")
-    return Study(model, types, saved["penalty"], lambda: account, tuple(map(str, saved["by"])))
+    change = Change(**saved["change"]) if "change" in saved else None
+    return Study(model, types, saved["penalty"], lambda: account, tuple(map(str, saved["by"])), change=change)
 
 
 def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -74,3 +74,8 @@ def pooling(account: Account) -> list[str]:
         f"Trials were pooled over the {columns}. Where that mixes observers or conditions that differ, keep them "
         f"apart with {option('by', 'COLUMN')}."
     ]
+
+
+def condition_span(condition: str, levels: tuple[str, str]) -> str:
+    first, second = levels
+    return f"from {first if second.replace(' ', '_') == condition else f'{condition} {first}'} to {second}"

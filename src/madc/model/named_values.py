@@ -20,6 +20,10 @@ def _words(name: str) -> set[str]:
     return {"=".join(map(key, word.split("="))) for word in words if word.strip()}
 
 
+def specificity(name: str) -> int:
+    return len(_words(name))
+
+
 def matching(family: Family, name: str) -> Array:
     """The cells that a name covers."""
     if name.strip() == family.kind.name:
@@ -43,7 +47,7 @@ def assumed(family: Family, parameters: Mapping[str, float]) -> Array:
         return np.linalg.lstsq(family.by_coefficient.matrix, wanted - family.by_coefficient.offset)[0]
     fixed = ~family.by_cell.matrix.any(1)
     wanted = np.where(fixed, family.by_cell.offset, np.nan)
-    for name, value in sorted(given.items(), key=lambda item: len(_words(item[0]))):
+    for name, value in sorted(given.items(), key=lambda item: specificity(item[0])):
         if family.kind.logged and value <= 0:
             raise ModelError(f"{name} must be above 0, and is {value:g}.")
         wanted[matching(family, name) & ~fixed] = np.log(value) if family.kind.logged else value

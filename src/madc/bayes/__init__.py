@@ -1,0 +1,1 @@
+"""Priors, partial pooling, samplers and posteriors."""
