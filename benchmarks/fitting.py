@@ -36,13 +36,12 @@ def batch() -> Iterator[Ratio]:
         tuned = min(timed(in_pieces, tables, size, repeats=2)[0] for size in (100, 1000))
         margins = np.eye(m + 1, m) * fast.to_numpy()[:, None, :m]
         floor = timed(madc.probabilities, margins, fast.to_numpy()[:, None, m:])[0]
-        detail = f"{duration(ours / len(tables))} a table against {duration(whole / len(tables))}; {agreement(fast, slow, 1e-3)}"
-        yield Ratio(
-            f"10,000 tables, m = {m}: times faster than JAX in one `vmap`", whole / ours, "10", detail
-        )
         detail = (
-            f"against {duration(tuned / len(tables))}; madc takes {ours / floor:.1f} passes of its kernel"
+            f"{duration(ours / len(tables))} a table against {duration(whole / len(tables))}; "
+            f"{agreement(fast, slow, 1e-3)}"
         )
+        yield Ratio(f"10,000 tables, m = {m}: times faster than JAX in one `vmap`", whole / ours, "10", detail)
+        detail = f"against {duration(tuned / len(tables))}; madc takes {ours / floor:.1f} passes of its kernel"
         yield Ratio("The same, with JAX at its best batch size", tuned / ours, "30", detail)
 
 
@@ -51,14 +50,15 @@ def curve() -> Iterator[Ratio]:
         madc.Model(psychophysical="naka-rushton"),
         {"dmax": 2.5, "n": 2, "x50": 0.35, "c[1]": 0.3, "c[2]": 0.7},
     )
-    experiment = madc.Experiment(
-        strengths=[0.1, 0.2, 0.35, 0.5, 0.7, 1], trials=4000, model=model, parameters=truth
-    )
+    experiment = madc.Experiment(strengths=[0.1, 0.2, 0.35, 0.5, 0.7, 1], trials=4000, model=model, parameters=truth)
     frame = madc.simulate(experiment, output="counts")
     ours, fast = timed(lambda: madc.fit(frame, model).params, repeats=30)
     fit = madc.fit(frame, model)
     theirs, slow = timed(paper.fit_naka_rushton, fit.counts, fit.study.types.strengths, repeats=1, warm=False)
-    detail = f"{duration(ours)} from a DataFrame, with 48 starts, against {duration(theirs)} with one; {agreement(fast, slow, 5e-3)}"
+    detail = (
+        f"{duration(ours)} from a DataFrame, with 48 starts, against {duration(theirs)} with one; "
+        f"{agreement(fast, slow, 5e-3)}"
+    )
     yield Ratio(
         "Naka-Rushton fit, m = 2, 6 levels: times faster than the paper's method",
         theirs / ours,
@@ -87,10 +87,11 @@ def regression() -> Iterator[Ratio]:
     model = madc.Model(d="~ location + pupil + location:pupil", c="~ location + pupil + location:pupil")
     ours, fast = timed(lambda: madc.fit(frame, model).params)
     start = np.array([1.5, 0, 0, 0, 0.8, 0, 0, 0])
-    theirs, slow = timed(
-        lambda: np.asarray(in_jax.regression(design, counts.astype(float), start)), repeats=3
+    theirs, slow = timed(lambda: np.asarray(in_jax.regression(design, counts.astype(float), start)), repeats=3)
+    detail = (
+        f"{duration(ours)} from a DataFrame against {duration(theirs)} from ready matrices; "
+        f"{agreement(fast, slow, 1e-3)}"
     )
-    detail = f"{duration(ours)} from a DataFrame against {duration(theirs)} from ready matrices; {agreement(fast, slow, 1e-3)}"
     yield Ratio("Regression on 100,000 distinct trials: times faster than JAX", theirs / ours, "5", detail)
     ready = madc.fit(frame, model).solution
     bare = timed(solve, ready.design, ready.counts)[0]
@@ -104,15 +105,11 @@ def rules() -> Iterator[Ratio]:
     values, base = {"lapse": 0.05, "finger": 0.03, "interaction": -0.2, "correlation": 0.3, "doubt": 0.3}, 0.0
     for own in settings:
         model = madc.Model(**own)
-        truth = {"d[1]": 1.8, "d[2]": 1.2, "c[1]": 0.6, "c[2]": 0.9} | {
-            name: values[name] for name in model.options
-        }
+        truth = {"d[1]": 1.8, "d[2]": 1.2, "c[1]": 0.6, "c[2]": 0.9} | {name: values[name] for name in model.options}
         experiment = madc.Experiment(model=model, parameters=truth)
         p = experiment.design.probabilities(experiment.theta[None])[0]
         tables = np.random.default_rng(0).multinomial(500, p / p.sum(1, keepdims=True), (2000, len(p)))
-        seconds = timed(lambda *given: madc.fit_many(*given).params, tables, model, repeats=3)[0] / len(
-            tables
-        )
+        seconds = timed(lambda *given: madc.fit_many(*given).params, tables, model, repeats=3)[0] / len(tables)
         base = base or seconds
         detail = f"{duration(seconds)} a table, from {len(experiment.terms.starts)} start{'s' * (not model.concave)}"
         yield Ratio(f"Batch of `{model}`, m = 2: times the default's time", seconds / base, "", detail)

@@ -42,9 +42,7 @@ def _score(design, counts, start):
 @jax.jit
 def fit_many(tables):
     m = tables.shape[1] - 1
-    design = np.concatenate(
-        [np.eye(m + 1, m)[:, :, None] * np.eye(m), np.broadcast_to(-np.eye(m), (m + 1, m, m))], 2
-    )
+    design = np.concatenate([np.eye(m + 1, m)[:, :, None] * np.eye(m), np.broadcast_to(-np.eye(m), (m + 1, m, m))], 2)
     return jax.vmap(lambda counts: _score(design, counts, jnp.repeat(jnp.array([1.5, 0.8]), m)))(tables)
 
 

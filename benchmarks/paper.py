@@ -39,7 +39,5 @@ def fit_naka_rushton(counts: Array, strengths: Array) -> Array:
         dmax, n, x50 = np.exp(theta.reshape(4, -1)[:3])
         return dmax * strengths**n / (strengths**n + x50**n) - theta.reshape(4, -1)[3]
 
-    theta = maximise(
-        counts, margins, np.repeat([np.log(2.5), np.log(2), np.log(0.3), 0.8], strengths.shape[1])
-    )
+    theta = maximise(counts, margins, np.repeat([np.log(2.5), np.log(2), np.log(0.3), 0.8], strengths.shape[1]))
     return np.concatenate([np.exp(theta[: -strengths.shape[1]]), theta[-strengths.shape[1] :]])

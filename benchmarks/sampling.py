@@ -46,9 +46,7 @@ def _with_numpyro(counts: np.ndarray, draws: int) -> tuple[float, np.ndarray]:
     def run(tune: int, kept: int) -> tuple[float, np.ndarray]:
         start = time.perf_counter()
         kernel = numpyro.infer.NUTS(model, init_strategy=numpyro.infer.init_to_median)
-        sampler = numpyro.infer.MCMC(
-            kernel, num_warmup=tune, num_samples=kept, num_chains=2, progress_bar=False
-        )
+        sampler = numpyro.infer.MCMC(kernel, num_warmup=tune, num_samples=kept, num_chains=2, progress_bar=False)
         sampler.run(jax.random.key(0))
         found = sampler.get_samples(group_by_chain=True)
         values = np.concatenate([found[name] for name in ("d", "c", "sd d", "sd c")], 2)

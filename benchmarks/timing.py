@@ -15,7 +15,10 @@ class Ratio(NamedTuple):
     detail: str = ""
 
     def __str__(self) -> str:
-        return f"| {self.what} | {self.value:,.{0 if self.value >= 100 else 1 if self.value >= 10 else 2}f} | {self.target} | {self.detail} |"
+        return (
+            f"| {self.what} | {self.value:,.{0 if self.value >= 100 else 1 if self.value >= 10 else 2}f} | "
+            f"{self.target} | {self.detail} |"
+        )
 
 
 def timed(job: Callable[..., Any], *arguments: Any, repeats: int = 5, warm: bool = True) -> tuple[float, Any]:
@@ -48,6 +51,4 @@ def varied_tables(m: int, count: int, seed: int = 0) -> Array:
     random = np.random.default_rng([seed, m])
     d, c = random.uniform(0.5, 2, (count, 1, m)), random.uniform(0.25, 1.25, (count, 1, m))
     p = madc.probabilities(d * np.eye(m + 1, m), c)
-    return random.multinomial(
-        random.integers(100, 1001, (count, m + 1)), p / p.sum(-1, keepdims=True)
-    ).astype(float)
+    return random.multinomial(random.integers(100, 1001, (count, m + 1)), p / p.sum(-1, keepdims=True)).astype(float)

@@ -21,7 +21,8 @@ _STRENGTHS = {"d[0.1]": 0.5, "d[0.2]": 1, "d[0.4]": 1.5, "d[0.8]": 2, "d[1]": 2.
 # Linux only. getrusage would report the peak of the process that started this one.
 _PEAK = "int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]) / 1024"
 _POWER = (
-    "madc.power(madc.Experiment(alternatives=4, conditions={{'laser': [0, 1]}}, subjects=20, spread={{'d': 0.2, 'c': 0.2}}, "
+    "madc.power(madc.Experiment(alternatives=4, conditions={{'laser': [0, 1]}}, subjects=20, spread={{'d': "
+    "0.2, 'c': 0.2}}, "
     "parameters={{'d': 1.5, 'c': 1, 'd[1, laser=1]': 1.7}}), trials={}, simulations={})"
 )
 
@@ -58,9 +59,7 @@ def files() -> Iterator[Ratio]:
         "at most 1.5",
         f"{duration(large)} against {duration(theirs)}",
     )
-    yield Ratio(
-        "The same: times the time for a tenth of the file", large / small, "at most 10", duration(small)
-    )
+    yield Ratio("The same: times the time for a tenth of the file", large / small, "at most 10", duration(small))
     yield Ratio(
         "The same: times the peak memory for a tenth",
         memory[1] / memory[0],
@@ -103,9 +102,7 @@ def power(simulations: int = 100) -> Iterator[Ratio]:
         [200, 300, 400, 600, 800, 1200, 1600, 2400],
         _POWER.format(400, 1) + "\nstart = time.perf_counter()\n",
     )
-    one, two = (
-        _in_a_process(warm_up + _POWER.format(sizes, simulations), NUMBA_NUM_THREADS=cores) for cores in "12"
-    )
+    one, two = (_in_a_process(warm_up + _POWER.format(sizes, simulations), NUMBA_NUM_THREADS=cores) for cores in "12")
     # The fits that a study needs are the calls that it makes to the optimiser, here replayed with nothing in between.
     with mock.patch("madc.fitting.solution.maximise", wraps=optimiser.maximise) as spy:
         eval(_POWER.format(sizes, simulations))
@@ -116,16 +113,10 @@ def power(simulations: int = 100) -> Iterator[Ratio]:
     )[0]
     fits = sum(len(call.args[2]) for call in spy.call_args_list)
     what = f"Power curve, 8 sizes x {simulations:,} experiments x 20 subjects, m = 4"
-    yield Ratio(
-        f"{what}: times its bare fits", two[0] / bare, "at most 2", f"{duration(two[0])} for {fits:,} fits"
-    )
+    yield Ratio(f"{what}: times its bare fits", two[0] / bare, "at most 2", f"{duration(two[0])} for {fits:,} fits")
     yield Ratio("The same: times faster on two cores than on one", one[0] / two[0], "1.7")
-    few, many = (
-        _in_a_process(warm_up + _POWER.format(800, count))[1] for count in (simulations, 10 * simulations)
-    )
-    yield Ratio(
-        "One size: peak memory at ten times the simulations", many / few, "under 1.2", f"{many:.0f} MB"
-    )
+    few, many = (_in_a_process(warm_up + _POWER.format(800, count))[1] for count in (simulations, 10 * simulations))
+    yield Ratio("One size: peak memory at ten times the simulations", many / few, "under 1.2", f"{many:.0f} MB")
 
 
 def start_up() -> Iterator[Ratio]:
@@ -138,10 +129,6 @@ def start_up() -> Iterator[Ratio]:
         path = str(Path(folder, "trials.csv"))
         madc.simulate(madc.Experiment(parameters={"d": 1.5, "c": 0.8})).to_csv(path, index=False)
         ours, theirs = timed(run, "-m", "madc", "fit", path)[0], timed(run, "-c", "import pandas, numba")[0]
-        first = timed(lambda: run("-m", "madc", "fit", path, NUMBA_CACHE_DIR=folder), repeats=1, warm=False)[
-            0
-        ]
+        first = timed(lambda: run("-m", "madc", "fit", path, NUMBA_CACHE_DIR=folder), repeats=1, warm=False)[0]
     detail = f"{duration(ours)}; the first run, which compiles, takes {duration(first)}"
-    yield Ratio(
-        "`madc fit` on a small file: times importing pandas and Numba", ours / theirs, "at most 2.5", detail
-    )
+    yield Ratio("`madc fit` on a small file: times importing pandas and Numba", ours / theirs, "at most 2.5", detail)

@@ -62,9 +62,7 @@ class Case(NamedTuple):
 
 def claims(case: Case, n: int, *, robust: bool = True) -> dict[str, float]:
     """How often `effect` claims a change in d, and in c."""
-    experiment = madc.Experiment(
-        alternatives=case.m, conditions={"laser": [0, 1]}, parameters={"d": 1, "c": 1}
-    )
+    experiment = madc.Experiment(alternatives=case.m, conditions={"laser": [0, 1]}, parameters={"d": 1, "c": 1})
     job = PowerJob(experiment, 0, "laser", madc.Model(), case.between, robust, 0.05)
     random, subjects, claimed = (
         np.random.default_rng([3, case.m, case.subjects]),
@@ -76,12 +74,9 @@ def claims(case: Case, n: int, *, robust: bool = True) -> dict[str, float]:
         shape = (min(step, n - first), case.subjects, 1, case.m)
         drawn = zip(observers(random, *shape), (case.d, case.c), strict=True)
         d, c = (
-            np.broadcast_to(own if given is None else given, (*shape[:2], 2, case.m)).copy()
-            for own, given in drawn
+            np.broadcast_to(own if given is None else given, (*shape[:2], 2, case.m)).copy() for own, given in drawn
         )
-        differences = (
-            random.normal(0, abs(case.size) / 2, shape[:2]) if case.subjects > 1 and case.d is None else 0
-        )
+        differences = random.normal(0, abs(case.size) / 2, shape[:2]) if case.subjects > 1 and case.d is None else 0
         {"d": d, "c": c}[case.changes][:, :, 1, 0] += case.size + differences
         counts, sample = tables(random, d, c, case.trials, **dict(case.options)), Sample(subjects)
         if case.between:
@@ -112,13 +107,15 @@ ORDINARY = [
     for changes, size in (("c", -0.4), ("d", 0.5))
 ]
 BETWEEN = [Case("between groups, lapses", "c", -0.8, 2, 500, 20, 2.5, 1.3, LAPSES, between=True)] + [
-    Case("between groups", changes, size, 2, 100, 20, between=True)
-    for changes, size in (("c", -0.6), ("d", 0.8))
+    Case("between groups", changes, size, 2, 100, 20, between=True) for changes, size in (("c", -0.6), ("d", 0.8))
 ]
 
 
 def report(n: int) -> Iterator[str]:
-    yield "| m | Trials a row | Covers d | Covers c | Rejects true model | Rejects 10% lapses to NoGo |\n|---|---|---|---|---|---|"
+    yield (
+        "| m | Trials a row | Covers d | Covers c | Rejects true model | Rejects 10% lapses to NoGo |\n"
+        "|---|---|---|---|---|---|"
+    )
     for m, trials in ((2, 50), (2, 500), (4, 50), (4, 500)):
         shares = [
             *coverage(m, trials, n),
@@ -139,7 +136,10 @@ def report(n: int) -> Iterator[str]:
         share, other = claims(case, n), "c" if case.changes == "d" else "d"
         trials = "/".join(map(str, np.ravel(case.trials)))
         change = f"{case.changes} {case.size:+g}"
-        yield f"| {case.name} | {case.m} | {case.subjects} | {trials} | {change} | {share[other]:.1%} | {share[case.changes]:.1%} |"
+        yield (
+            f"| {case.name} | {case.m} | {case.subjects} | {trials} | {change} | {share[other]:.1%} | "
+            f"{share[case.changes]:.1%} |"
+        )
 
 
 if __name__ == "__main__":

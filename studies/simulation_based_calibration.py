@@ -40,18 +40,14 @@ def ranks(subjects: int, experiments: int, *, wrong: bool = False, method: str =
             names=["subject", "stimulus", "response"],
         )
         frame = pd.DataFrame({"count": random.multinomial(60, p / p.sum(-1, keepdims=True)).ravel()}, cells)
-        draws = madc.sample(frame, priors=PRIORS, method=method, chains=2, draws=150, tune=150, seed=i).draws[
-            2::3
-        ][:99]
+        draws = madc.sample(frame, priors=PRIORS, method=method, chains=2, draws=150, tune=150, seed=i).draws[2::3][:99]
         rows.append({name: (draws[name] < value).sum() for name, value in truth.items()})
     return pd.DataFrame(rows)
 
 
 def uniformity(found: pd.DataFrame) -> float:
     """The smallest chi-square p over the parameters, times their number."""
-    counts: Array = np.array(
-        [np.bincount(column * _BINS // 100, minlength=_BINS) for _, column in found.items()]
-    )
+    counts: Array = np.array([np.bincount(column * _BINS // 100, minlength=_BINS) for _, column in found.items()])
     return float(min(1, stats.chisquare(counts, axis=1).pvalue.min() * len(counts)))
 
 

@@ -17,10 +17,7 @@ from madc.rules.catalogue import RULES
 
 MODELS = [
     *(madc.Model(rule=name) for name in RULES),
-    *(
-        madc.Model(**{name: True})
-        for name in ("lapse", "finger", "interaction", "correlation", "nonnegative")
-    ),
+    *(madc.Model(**{name: True}) for name in ("lapse", "finger", "interaction", "correlation", "nonnegative")),
     madc.Model(lapse=True, lapse_to="nogo"),
     madc.Model(noise="logistic"),
     madc.Model(noise="gumbel"),
@@ -33,16 +30,11 @@ def awkward_tables(random: np.random.Generator, count: int, m: int, n_responses:
     p = madc.probabilities(margins, 0)[..., np.minimum(np.arange(n_responses), m)]
     anything = random.dirichlet(np.full(n_responses, 0.5), (count, m + 1))
     p = np.where(random.random((count, 1, 1)) < 0.2, anything, p + 1e-12)
-    trials = 10 ** (
-        random.uniform(0, 7, (count, 1)) * random.uniform(0.3, 1, (count, 1)) ** 0.5
-    ) * random.uniform(0.5, 1, (count, m + 1))
-    tables = random.multinomial(np.rint(trials).astype(int), p / p.sum(-1, keepdims=True))
-    return (
-        tables
-        * (random.random((count, m + 1, 1)) > 0.05)
-        * (random.random((count, 1, n_responses)) > 0.05)
-        * 1.0
+    trials = 10 ** (random.uniform(0, 7, (count, 1)) * random.uniform(0.3, 1, (count, 1)) ** 0.5) * random.uniform(
+        0.5, 1, (count, m + 1)
     )
+    tables = random.multinomial(np.rint(trials).astype(int), p / p.sum(-1, keepdims=True))
+    return tables * (random.random((count, m + 1, 1)) > 0.05) * (random.random((count, 1, n_responses)) > 0.05) * 1.0
 
 
 def best_by_scipy(table: Array, model: madc.Model, starts: Array) -> float:
@@ -121,27 +113,22 @@ def survey(model: madc.Model, m: int, count: int, checked: int, seed: int = 0) -
             random.uniform(0.01, 0.2, len(model.options)),
         ]
         # Rounding in the probabilities is multiplied by the number of trials.
-        gaps.append(
-            best_by_scipy(tables[i], model, np.vstack([found, usual])) - fit.loglik - 1e-12 * tables[i].sum()
-        )
+        gaps.append(best_by_scipy(tables[i], model, np.vstack([found, usual])) - fit.loglik - 1e-12 * tables[i].sum())
     return Outcome(
         count, int((~converged).sum()), unexplained, len(gaps), int((np.array(gaps) > 1e-5).sum()), max(gaps)
     )
 
 
 def global_maxima(experiments: int, random_starts: int = 100) -> float:
-    """The share of Naka-Rushton fits with lapses, at 40 trials a level, that are within 1e-3 of the best random start."""
+    """The share of Naka-Rushton fits with lapses, at 40 trials a level, that are within 1e-3 of the best
+    random start."""
     model, random = madc.Model(psychophysical="naka-rushton", lapse=True), np.random.default_rng(0)
     truth = {"dmax": 2.5, "n": 2, "x50": 0.3, "c": 0.9, "lapse": 0.04}
     spread = {"dmax": 0.25, "n": 0.3, "x50": 0.3, "c": 0.3}
-    experiment = madc.Experiment(
-        strengths=[0.05, 0.1, 0.2, 0.4, 0.7, 1], model=model, parameters=truth, spread=spread
-    )
+    experiment = madc.Experiment(strengths=[0.05, 0.1, 0.2, 0.4, 0.7, 1], model=model, parameters=truth, spread=spread)
     tables = random.multinomial(40, probabilities_of(experiment, experiment.observers(experiments, random)))
     # log dmax, log n and log x50 at each alternative, then c, then ten times the lapse rate.
-    low, high = np.repeat(
-        np.array([[-1, 2.5], [-1.5, 3], [-4, 1], [-0.5, 2.5], [0, 2.5]]), [2, 2, 2, 2, 1], 0
-    ).T
+    low, high = np.repeat(np.array([[-1, 2.5], [-1.5, 3], [-4, 1], [-0.5, 2.5], [0, 2.5]]), [2, 2, 2, 2, 1], 0).T
     best = solve(
         experiment.design, tables, starts=random.uniform(low, high, (experiments, random_starts, 9))
     ).summits.value
@@ -150,18 +137,12 @@ def global_maxima(experiments: int, random_starts: int = 100) -> float:
 
 def report(scale: float) -> Iterator[str]:
     yield (
-        "| Model | m | Tables | Not converged | Unexplained NaN | Checked | Beaten | Largest gap |\n"
-        + "|---" * 8
-        + "|"
+        "| Model | m | Tables | Not converged | Unexplained NaN | Checked | Beaten | Largest gap |\n" + "|---" * 8 + "|"
     )
-    cases = [
-        (MODELS[0], m, count) for m, count in ((1, 10_000), (2, 50_000), (3, 20_000), (4, 15_000), (8, 5000))
-    ]
+    cases = [(MODELS[0], m, count) for m, count in ((1, 10_000), (2, 50_000), (3, 20_000), (4, 15_000), (8, 5000))]
     for model, m, count in cases + [(model, 2, 2000) for model in MODELS[1:]]:
         outcome = survey(model, m, round(count * scale), round(min(count // 10, 400) * scale))
-        yield (
-            f"| `{model}` | {m} | " + " | ".join(f"{n:,}" for n in outcome[:-1]) + f" | {outcome.worst:.0e} |"
-        )
+        yield (f"| `{model}` | {m} | " + " | ".join(f"{n:,}" for n in outcome[:-1]) + f" | {outcome.worst:.0e} |")
     yield f"\nNaka-Rushton fits within 1e-3 of the best of 100 random starts: {global_maxima(round(500 * scale)):.1%}"
 
 

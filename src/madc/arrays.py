@@ -34,9 +34,7 @@ def _renumber(key: Array, size: int) -> tuple[Array, Array]:
     first = np.full(size, -1)
     for block in reversed(_blocks(len(key))):
         first[key[block][::-1]] = np.arange(block.start, block.stop)[::-1]
-    return key if first.min() >= 0 else lookup(np.cumsum(first >= 0, dtype=np.int32) - 1, key), first[
-        first >= 0
-    ]
+    return key if first.min() >= 0 else lookup(np.cumsum(first >= 0, dtype=np.int32) - 1, key), first[first >= 0]
 
 
 def _blocks(length: int) -> list[slice]:
@@ -56,9 +54,7 @@ def tally(codes: Array, size: int, weights: Array | None = None) -> Array:
     """`np.bincount`, for long codes."""
     if size > _BLOCK or weights is not None:
         return np.bincount(codes, weights, size)
-    return sum(
-        (np.bincount(codes[block], minlength=size) for block in _blocks(len(codes))), np.zeros(size, int)
-    )
+    return sum((np.bincount(codes[block], minlength=size) for block in _blocks(len(codes))), np.zeros(size, int))
 
 
 def ranks(values: Array) -> Array:

@@ -41,9 +41,7 @@ def in_chunks(work: Callable[[int, int], object], n_tasks: int, cells_per_task: 
 @contextmanager
 def worker_pool() -> Iterator[ThreadPoolExecutor]:
     """A thread for each core. Work inside one is not split further, and what has not begun is dropped on an error."""
-    pool = ThreadPoolExecutor(
-        numba.config.NUMBA_NUM_THREADS, initializer=setattr, initargs=(_worker, "busy", True)
-    )
+    pool = ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, initializer=setattr, initargs=(_worker, "busy", True))
     try:
         yield pool
     finally:

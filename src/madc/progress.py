@@ -17,10 +17,9 @@ def tracked(items: Iterable[Item], total: int, description: str) -> Iterator[Ite
         yield from items
         return
     try:
-        started, rest, done = time.monotonic(), iter(items), 0
-        for item in rest:
+        started, rest = time.monotonic(), iter(items)
+        for done, item in enumerate(rest, 1):
             yield item
-            done += 1
             if time.monotonic() - started > _PATIENCE:
                 from rich.console import Console
                 from rich.progress import track

@@ -59,12 +59,8 @@ def align(fits: dict[str, list[Fit]]) -> list[tuple[Array, dict[str, Aligned]]]:
             position = np.full(len(own[g].study.types) + 1, -1)
             position[own[g].rows] = np.arange(len(own[g].rows))
             views[name] = view = Aligned(own[g], position[places[name][rows]])
-            if (view.place < 0).any() or not np.allclose(
-                view.gathered(counts[None])[0], own[g].counts, 1e-12, 1e-9
-            ):
-                raise refusal(
-                    name, f"their counts differ ({own[g].n_trials:,} and {first[g].n_trials:,} trials)"
-                )
+            if (view.place < 0).any() or not np.allclose(view.gathered(counts[None])[0], own[g].counts, 1e-12, 1e-9):
+                raise refusal(name, f"their counts differ ({own[g].n_trials:,} and {first[g].n_trials:,} trials)")
         groups.append((counts, views))
     return groups
 
@@ -73,9 +69,7 @@ def _shared_tables(fits: dict[str, list[Fit]]) -> tuple[TrialTypes, list[tuple[A
     variables = list(dict.fromkeys(name for own in fits.values() for name in own[0].study.types.columns))
     for own in fits.values():
         if len(own[0].study.types.columns) == len(variables):
-            return own[0].study.types, [
-                (fit.rows[fit.counts.any(1)], fit.counts[fit.counts.any(1)]) for fit in own
-            ]
+            return own[0].study.types, [(fit.rows[fit.counts.any(1)], fit.counts[fit.counts.any(1)]) for fit in own]
     study = next((own[0].study for own in fits.values() if own[0].study.data is not None), None)
     if study is None or study.data is None:
         raise DataError(
@@ -85,9 +79,7 @@ def _shared_tables(fits: dict[str, list[Fit]]) -> tuple[TrialTypes, list[tuple[A
     table = tabulate(study.data, by=study.by, conditions=variables)
     counts, used = table.of_responses(study.responses), table.counts.any(1)
     return table.types, [
-        (table.row[lines], counts[lines])
-        for g in range(table.n_groups)
-        for lines in [used & (table.group == g)]
+        (table.row[lines], counts[lines]) for g in range(table.n_groups) for lines in [used & (table.group == g)]
     ]
 
 

@@ -66,23 +66,19 @@ def bayesian_effect(
     sampling: Sampling,
 ) -> BayesianEffect:
     if isinstance(priors, str) or sampling.method == "prior":
-        raise ModelError(
-            "A Bayes factor needs proper priors and the data. Give priors by name, or use the defaults."
-        )
+        raise ModelError("A Bayes factor needs proper priors and the data. Give priors by name, or use the defaults.")
     contrast = contrast_of(data, model, condition, levels, cluster)
     table, between = contrast.table, contrast.sample is not None and contrast.sample.second is not None
     types = marked(table.types, condition, contrast.levels[1])
     variant = variants_of(model, types, robust=False)[0]
     pooled = contrast.data.pooled_over(tuple(table.groups), (*model.variables, condition))
     account = contrast.data.account._replace(pooled_over=pooled)
-    study = Study(
-        model, types, None, lambda: account, tuple(table.groups), change=variant.terms.change
-    ).given(variant.terms)
+    study = Study(model, types, None, lambda: account, tuple(table.groups), change=variant.terms.change).given(
+        variant.terms
+    )
     # Between groups, each subject is seen in one condition only, so it has no change of its own.
     hierarchy = levels_of(variant.terms, table.groups, {}, {D_CHANGE, C_CHANGE} if between else set())
-    posterior = posterior_of(
-        study, *dense(replace(table, types=types), contrast.counts), hierarchy, priors, sampling
-    )
+    posterior = posterior_of(study, *dense(replace(table, types=types), contrast.counts), hierarchy, priors, sampling)
 
     prior, findings = build_prior(variant.terms, priors), {}
     for (aspect, changes), family in zip(variant.changes.items(), (D_CHANGE, C_CHANGE), strict=True):
@@ -98,23 +94,17 @@ def bayesian_effect(
         at_zero = _log_normal_at_zero(prior.mean[own], np.linalg.inv(prior.precision[np.ix_(own, own)]))
         factor = float(np.exp(min(at_zero - _log_density_at_zero(theta[:, own]), 700)))
         described = "; ".join(text for name, text in posterior.priors.items() if name.startswith(family))
-        findings[aspect] = BayesianFinding(
-            summary.rename_axis("alternative"), factor, described, bound, ratio
-        )
+        findings[aspect] = BayesianFinding(summary.rename_axis("alternative"), factor, described, bound, ratio)
     centred = None
     if model.decision_rule.by_channel:
         centred = summarise_draws(posterior.of(variant.centred), variant.centred.names, level).rename_axis(
             "alternative"
         )
-    return BayesianEffect(
-        condition, contrast.levels, centred=centred, posterior=posterior, level=level, **findings
-    )
+    return BayesianEffect(condition, contrast.levels, centred=centred, posterior=posterior, level=level, **findings)
 
 
 def _log_normal_at_zero(mean: Array, covariance: Array) -> float:
-    return float(
-        -0.5 * (mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(2 * np.pi * covariance)[1])
-    )
+    return float(-0.5 * (mean @ np.linalg.solve(covariance, mean) + np.linalg.slogdet(2 * np.pi * covariance)[1]))
 
 
 def _log_density_at_zero(draws: Array) -> float:

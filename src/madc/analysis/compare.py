@@ -52,9 +52,7 @@ def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999,
     if all(isinstance(result, Posterior) for result in results):
         return compare_posteriors(fits)
     if not all(isinstance(result, Fit | Fits) for result in results):
-        raise MadcError(
-            "compare takes two or more named fits, or else posteriors, as in {'full': a, 'no bias': b}."
-        )
+        raise MadcError("compare takes two or more named fits, or else posteriors, as in {'full': a, 'no bias': b}.")
     require_whole("folds", folds, 2, 1000)
     require_whole("simulations", simulations, 19, 1e6)
     members = {str(name): each_fit(result) for name, result in fits.items()}
@@ -65,23 +63,20 @@ def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999,
             )
         if failed := [fit for fit in own if not fit.converged]:
             raise MadcError(
-                f"{name!r} did not converge{f' for {failed[0].group}' if failed[0].group else ''}, so it cannot be compared."
+                f"{name!r} did not converge{f' for {failed[0].group}' if failed[0].group else ''}, so it "
+                "cannot be compared."
             )
     groups = align(members)
     fullest = max(groups, key=lambda group: len(group[0]))
-    nested = {
-        pair: regular
-        for pair in permutations(members, 2)
-        if (regular := _nesting(*fullest, *pair)) is not None
-    }
+    nested = {pair: regular for pair in permutations(members, 2) if (regular := _nesting(*fullest, *pair)) is not None}
     on_bound = {name: any(fit.on_bounds for fit in own) for name, own in members.items()}
 
     scores, tests, null_sums = [], [], dict.fromkeys(nested, np.zeros(simulations))
     for g, (counts, views) in enumerate(tracked(groups, len(groups), "Comparing")):
         held_out = _cross_validated(counts, views, folds, generator(seed, g, 0))
         for name, view in views.items():
-            own = {key: getattr(view.fit, key) for key in ("n_parameters", "loglik", *_CRITERIA)}
-            scores.append({"group": g, "model": name, **own, "cv_loglik": held_out[name]})
+            criteria = {key: getattr(view.fit, key) for key in ("n_parameters", "loglik", *_CRITERIA)}
+            scores.append({"group": g, "model": name, **criteria, "cv_loglik": held_out[name]})
         for pair, regular in nested.items():
             small, large = (views[name] for name in pair)
             statistic = max(2 * (large.fit.loglik - small.fit.loglik), 0.0)
@@ -96,9 +91,7 @@ def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999,
     by_pair = pd.DataFrame(tests, columns=test_columns).set_index(test_columns[:3])
     summed = [
         {"simpler": pair[0], "fuller": pair[1]}
-        | _test(
-            own.statistic.sum(), own.df.sum(), null_sums[pair] if own.method.iloc[0] == "simulated" else None
-        )
+        | _test(own.statistic.sum(), own.df.sum(), null_sums[pair] if own.method.iloc[0] == "simulated" else None)
         for pair, own in by_pair.groupby(level=[1, 2], sort=False)
     ]
     index = next(iter(fits.values()))
@@ -120,11 +113,7 @@ def _weighted(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _test(statistic: float, df: int, null: Array | None) -> dict[str, Any]:
-    p = (
-        chi_square_p(statistic, df)
-        if null is None
-        else (1 + np.sum(null >= statistic - 1e-6)) / (1 + len(null))
-    )
+    p = chi_square_p(statistic, df) if null is None else (1 + np.sum(null >= statistic - 1e-6)) / (1 + len(null))
     return {
         "statistic": statistic,
         "df": df,
@@ -148,9 +137,7 @@ def _nesting(counts: Array, views: dict[str, Aligned], simpler: str, fuller: str
     return not near_bound and bool(informed.sum() >= large.fit.n_parameters)
 
 
-def _null_statistics(
-    counts: Array, small: Aligned, large: Aligned, n: int, random: np.random.Generator
-) -> Array:
+def _null_statistics(counts: Array, small: Aligned, large: Aligned, n: int, random: np.random.Generator) -> Array:
     p, trials = small.probabilities(small.fit.solution.theta)[0], np.rint(counts.sum(1)).astype(np.int64)
     pieces = []
     for size in np.diff([*range(0, n, max(1, 2_000_000 // counts.size)), n]):

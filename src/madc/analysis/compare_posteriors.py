@@ -14,7 +14,8 @@ from madc.presentable import Presentable
 @dataclass(frozen=True, eq=False, repr=False)
 class LooComparison(Presentable):
     table: pd.DataFrame
-    """Best first: elpd and its error, the difference from the best and its error, and what could make them unreliable."""
+    """Best first: elpd and its error, the difference from the best and its error, and what could make them
+    unreliable."""
 
     @property
     def best(self) -> str:
@@ -25,9 +26,7 @@ def compare_posteriors(posteriors: Mapping[str, Posterior]) -> LooComparison:
     groups = align({name: posterior.as_fits() for name, posterior in posteriors.items()})
     counts = np.concatenate([shared for shared, _ in groups])
     by_cell = {
-        name: np.concatenate(
-            [posterior.loo.by_cell[g][views[name].place] for g, (_, views) in enumerate(groups)]
-        )
+        name: np.concatenate([posterior.loo.by_cell[g][views[name].place] for g, (_, views) in enumerate(groups)])
         for name, posterior in posteriors.items()
     }
     best, rows = max(posteriors, key=lambda name: posteriors[name].loo.elpd), {}

@@ -42,9 +42,7 @@ class Contrast:
 def marked(types: TrialTypes, condition: str, second: str) -> TrialTypes:
     column = types.columns[condition]
     chosen = column.levels != 0 if condition in _OF_ALTERNATIVES else np.array(column.labels) == second
-    return replace(
-        types, columns=types.columns | {MARKER: Column(chosen.astype(np.int8)[column.codes], _FLAG)}
-    )
+    return replace(types, columns=types.columns | {MARKER: Column(chosen.astype(np.int8)[column.codes], _FLAG)})
 
 
 def marked_everywhere(types: TrialTypes) -> TrialTypes:
@@ -62,9 +60,7 @@ def two_levels(condition: str, found: list[str], wanted: Sequence[Any] | None) -
         return first, second
     names = several(wanted)
     if len(set(map(key, names))) != 2 or len(names) != 2:
-        advice = (
-            f"Name the two to compare with {option('levels', 'BASELINE,OTHER')}." if len(found) > 1 else ""
-        )
+        advice = f"Name the two to compare with {option('levels', 'BASELINE,OTHER')}." if len(found) > 1 else ""
         raise DataError(
             f"An effect compares two values of {condition}, and it has {len(found)}: {listing(found)}. {advice}".strip()
         )
@@ -76,14 +72,10 @@ def two_levels(condition: str, found: list[str], wanted: Sequence[Any] | None) -
 
 def check_model(model: Model, condition: str) -> None:
     if condition in (LOCATION, STRENGTH):
-        raise ModelError(
-            f"The condition cannot be {condition}. To compare alternatives, use fit.contrast or compare."
-        )
+        raise ModelError(f"The condition cannot be {condition}. To compare alternatives, use fit.contrast or compare.")
     for kind in model.parameters[: len(model.curve.parameters) + 1]:
         if key(condition) in map(key, variables(kind.formula)):
-            raise ModelError(
-                f"effect adds {condition} to the model itself. Take it out of {kind.name} {kind.formula}."
-            )
+            raise ModelError(f"effect adds {condition} to the model itself. Take it out of {kind.name} {kind.formula}.")
 
 
 def contrast_of(
@@ -103,9 +95,7 @@ def contrast_of(
     by = tuple(dict.fromkeys(data.column_for(name) for name in (cluster, data.subject) if name))
     table, counts = count_for(model, data, by, also=condition)
     table = replace(table, types=marked(table.types, condition, names[1]))
-    subjects = [
-        " ".join(words) for words in zip(*(column.values for column in table.groups.values()), strict=True)
-    ]
+    subjects = [" ".join(words) for words in zip(*(column.values for column in table.groups.values()), strict=True)]
     if table.n_groups == 1:
         return Contrast(data, condition, names, table, counts, None, subjects)
 

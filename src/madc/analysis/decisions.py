@@ -53,9 +53,7 @@ def _tests(variants: list[Variant], aspect: str) -> Array:
 
 def _allowed(variants: list[Variant], aic: Array) -> Array:
     # A variant with no one number for the change in d cannot stand in for the rest, so it rules none out.
-    return plausible(variants, np.where(_tests(variants, SENSITIVITY), aic, np.inf)) | ~_tests(
-        variants, SENSITIVITY
-    )
+    return plausible(variants, np.where(_tests(variants, SENSITIVITY), aic, np.inf)) | ~_tests(variants, SENSITIVITY)
 
 
 def decide_for_observers(tests: list[ObserverTests]) -> Decision:

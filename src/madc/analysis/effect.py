@@ -82,14 +82,12 @@ def effect(
     require_alpha(alpha)
     generator(seed)
     if bayes is not False:
-        options = dict(bayes) if isinstance(bayes, Mapping) else {}
+        options: dict[str, Any] = {"seed": seed, **(bayes if isinstance(bayes, Mapping) else {})}
         priors = options.pop("priors", None)
         for name in options:
             require_choice("An option of bayes", name, ["priors", *vars(Sampling())])
-        sampling = Sampling(**{"seed": seed} | options)
-        return bayesian_effect(
-            as_dataset(data), model, condition, levels, cluster, bounds, 1 - alpha, priors, sampling
-        )
+        sampling = Sampling(**options)
+        return bayesian_effect(as_dataset(data), model, condition, levels, cluster, bounds, 1 - alpha, priors, sampling)
     contrast = contrast_of(as_dataset(data), model, condition, levels, cluster)
     variants, table = variants_of(model, contrast.table.types, robust), contrast.table
     if contrast.sample is None or contrast.sample.second is None:
@@ -121,7 +119,7 @@ def _bounds(equivalence: Any) -> dict[str, float]:
         else dict.fromkeys("dc", equivalence)
     )
     if not all(
-        name in ("d", "c") and isinstance(value, Real) and 0 < value < np.inf for name, value in given.items()
+        name in ("d", "c") and isinstance(value, Real) and 0 < float(value) < np.inf for name, value in given.items()
     ):
         raise MadcError(
             f"equivalence is a number above 0, or one each as in {{'d': 0.3, 'c': 0.2}}. Got {equivalence!r}."
@@ -153,9 +151,7 @@ class _Question:
             limits = {i: own.linked_limits(level)[:, 0] for i, own in estimates.items()}
             equivalent = None
             if (bound := self._linked_bound(aspect)) is not None:
-                roots = [
-                    side * tests[i].signed_roots(aspect, side * bound) for i in usable for side in (-1, 1)
-                ]
+                roots = [side * tests[i].signed_roots(aspect, side * bound) for i in usable for side in (-1, 1)]
                 equivalent = float(special.ndtr(np.max(roots)))
             findings[aspect] = self._finding(aspect, decision, shown.linked[0], limits, p, equivalent)
         centred = self._centred(reported.variant)
@@ -178,10 +174,7 @@ class _Question:
             common = {i: tests[i].common(aspect, used) for i in decision.testing(aspect, 0)}
             shown, equivalent = common[decision.reported(0)], None
             if (bound := self._linked_bound(aspect)) is not None:
-                p = [
-                    special.stdtr(own.df, (np.abs(own.estimate) - bound) / own.error)
-                    for own in common.values()
-                ]
+                p = [special.stdtr(own.df, (np.abs(own.estimate) - bound) / own.error) for own in common.values()]
                 equivalent = float(np.nan_to_num(p, nan=1).max())
             limits = {i: own.limits(level) for i, own in common.items()}
             finding = self._finding(
@@ -191,9 +184,7 @@ class _Question:
             size = np.sqrt(n) if sample.second is None else np.sqrt(n * sample.second.var())
             finding.changes["n"], finding.changes["standardised"] = n, shown.estimate / shown.error / size
             findings[aspect] = finding
-            left_out += [
-                (self.contrast.subjects[s], f"{_ASPECTS[aspect]}[{names[q]}]") for s, q in np.argwhere(~used)
-            ]
+            left_out += [(self.contrast.subjects[s], f"{_ASPECTS[aspect]}[{names[q]}]") for s, q in np.argwhere(~used)]
 
         n_units, centred = int(sample.cluster.max()) + 1, None
         orders = (
@@ -208,15 +199,9 @@ class _Question:
             centred = _by_alternative(
                 pd.DataFrame({"estimate": shown.estimate, "lower": lower, "upper": upper}, quantities.names)
             )
-        own = (
-            [ObserverTests(reported.variant, fit.design, fit.counts) for _, fit in reported.fits]
-            if within
-            else []
-        )
+        own = [ObserverTests(reported.variant, fit.design, fit.counts) for _, fit in reported.fits] if within else []
         tested = [
-            (members[i], self._goodness(fit, i, 200))
-            for members, fit in reported.fits
-            for i in range(len(members))
+            (members[i], self._goodness(fit, i, 200)) for members, fit in reported.fits for i in range(len(members))
         ]
         return (
             findings
@@ -261,9 +246,7 @@ class _Question:
             "least": every[:, 0].min(0),
             "most": every[:, 1].max(0),
         }
-        changes = pd.DataFrame(
-            {name: quantities.natural(values) for name, values in linked.items()}, quantities.names
-        )
+        changes = pd.DataFrame({name: quantities.natural(values) for name, values in linked.items()}, quantities.names)
         changes.insert(3, "p_value", p)
         ratio = bool(quantities.logged.any())
         return Finding(
@@ -301,13 +284,9 @@ class _Question:
         parts = []
         for aspect in _ASPECTS:
             for members, solution in tests.fits:
-                table = summarise(Estimates(solution, tests.changes(aspect)), 1 - self.alpha).rename_axis(
-                    "alternative"
-                )
+                table = summarise(Estimates(solution, tests.changes(aspect)), 1 - self.alpha).rename_axis("alternative")
                 parts.append(
-                    table.reset_index().assign(
-                        subject=members.repeat(len(table) // len(members)), aspect=aspect
-                    )
+                    table.reset_index().assign(subject=members.repeat(len(table) // len(members)), aspect=aspect)
                 )
         table = pd.concat(parts).sort_values("subject", kind="stable")
         table["subject"] = np.array(self.contrast.subjects, object)[table["subject"]]

@@ -77,16 +77,9 @@ class GroupTests:
         base = terms.owned("c", *(kind.name for kind in terms.model.curve.parameters))
         lapse = terms.owned("lapse") & self.variant.adds_lapses
         # A lapse rate for each subject could pass for any difference in d, so a variant's is common to all.
-        rates = (
-            [terms.families["lapse"].nearest(np.array([[rate]]))[0] for rate in _LAPSES]
-            if lapse.any()
-            else [0]
-        )
+        rates = [terms.families["lapse"].nearest(np.array([[rate]]))[0] for rate in _LAPSES] if lapse.any() else [0]
         tried = [
-            [
-                (members, self.variant.fit(design, tables, base | lapse, at))
-                for members, design, tables in blocks
-            ]
+            [(members, self.variant.fit(design, tables, base | lapse, at)) for members, design, tables in blocks]
             for at in (np.where(lapse, rate, reference.theta[0]) for rate in rates)
         ]
         return max(tried, key=lambda fits: sum(solution.summits.value.sum() for _, solution in fits))
@@ -134,9 +127,7 @@ class GroupTests:
             self._solved(aspect, used, np.ones((1, len(self.sample.second)), bool))[0], posinf=0, neginf=0
         )
         return holm(
-            two_sample_p(
-                self._scores(aspect, np.broadcast_to(overall, used.shape), used, 0).score, self.sample.second
-            )
+            two_sample_p(self._scores(aspect, np.broadcast_to(overall, used.shape), used, 0).score, self.sample.second)
         )
 
     def _solved(self, aspect: str, used: Array, sets: Array) -> Array:
@@ -156,11 +147,7 @@ class GroupTests:
     def common(self, aspect: str, used: Array) -> Common:
         """The average change of one experiment, weighted by precision; between groups, the difference of two."""
         second = self.sample.second
-        sets = (
-            np.ones((1, self.sample.cluster.max() + 1), bool)
-            if second is None
-            else np.array([~second, second])
-        )
+        sets = np.ones((1, self.sample.cluster.max() + 1), bool) if second is None else np.array([~second, second])
         value = self._solved(aspect, used, sets)
         finite = np.nan_to_num(value, posinf=0, neginf=0)
         score, information = (
@@ -174,9 +161,7 @@ class GroupTests:
             # A sandwich variance, with each residual enlarged by its leverage because there are few units.
             leverage = information / total[sets.argmax(0)]
             residual = (score - information * step[sets.argmax(0)]) / np.sqrt(1 - leverage)
-            variance = np.where(
-                (n > 1) & np.isfinite(value), sets @ np.nan_to_num(residual) ** 2 / total**2, np.nan
-            )
+            variance = np.where((n > 1) & np.isfinite(value), sets @ np.nan_to_num(residual) ** 2 / total**2, np.nan)
             estimate = value + step
             if second is None:
                 return Common(estimate[0], np.sqrt(variance[0]), n[0] - 1)

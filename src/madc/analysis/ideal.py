@@ -60,9 +60,7 @@ def ideal(
         if rule is not None:
             raise ModelError("A fit keeps its own rule. To try another, fit with that rule.")
         if unknown := list(observer.params.index[observer.params.isna()]):
-            raise ModelError(
-                f"The ideal criteria depend on {listing(unknown)}, which these data leave undetermined."
-            )
+            raise ModelError(f"The ideal criteria depend on {listing(unknown)}, which these data leave undetermined.")
         design, theta, shares = observer.solution.design, observer.solution.theta[0], observer.counts.sum(1)
     else:
         d = _numbers(
@@ -79,13 +77,11 @@ def ideal(
     terms, strengths = design.terms, design.terms.types.strengths[design.rows]
     m, criteria = strengths.shape[1], terms.families["c"]
     if len(terms.responses) > m + 1 or not criteria.size or not criteria.cells.few:
-        raise ModelError(
-            "The ideal observer needs one response a trial, and free criteria that follow no covariate."
-        )
+        raise ModelError("The ideal observer needs one response a trial, and free criteria that follow no covariate.")
     shares = shares / shares.sum() if priors is None else _reweighted(shares, strengths, priors)
 
     right = np.hstack(
-        [(strengths == strengths.max(1, keepdims=True)) & (strengths != 0), ~strengths.any(1)[:, None]]
+        [(strengths == strengths.max(1, keepdims=True)) & (strengths != 0), ~strengths.any(1, keepdims=True)]
     )
     target = strengths.argmax(1)
     rewards = np.where(right, np.append(_numbers("hit", hit, m), 0), _numbers("miss", miss, m)[target, None])
@@ -123,9 +119,7 @@ def ideal(
     with np.errstate(invalid="ignore"):
         excess = fitted - ideal_values
     margin = np.where(np.isfinite(excess), normal_quantile(0.95) * np.linalg.norm(slopes, axis=0), np.nan)
-    table = pd.DataFrame(
-        {"estimate": fitted, "excess": excess, "lower": excess - margin, "upper": excess + margin}
-    )
+    table = pd.DataFrame({"estimate": fitted, "excess": excess, "lower": excess - margin, "upper": excess + margin})
     return Ideal(*found, table, earned(theta, stakes), earned(theta, correct))
 
 
@@ -135,21 +129,15 @@ def _numbers(name: str, given: Any, size: int) -> Array:
     except (TypeError, ValueError):
         numbers = np.array([np.nan])
     if not np.isfinite(numbers).all():
-        raise MadcError(
-            f"{name} must be {'finite numbers' if size < 0 else f'{size} finite numbers'}. Got {given!r}."
-        )
+        raise MadcError(f"{name} must be {'finite numbers' if size < 0 else f'{size} finite numbers'}. Got {given!r}.")
     return numbers
 
 
 def _reweighted(shares: Array, strengths: Array, priors: Sequence[float]) -> Array:
     m = strengths.shape[1]
-    wanted = _numbers(
-        "priors", [*priors, 0] if len(priors) == m and strengths.any(1).all() else priors, m + 1
-    )
+    wanted = _numbers("priors", [*priors, 0] if len(priors) == m and strengths.any(1).all() else priors, m + 1)
     if (wanted < 0).any() or abs(wanted.sum() - 1) > 1e-6:
-        raise MadcError(
-            "priors gives the probability of each alternative and then of a catch trial, adding up to 1."
-        )
+        raise MadcError("priors gives the probability of each alternative and then of a catch trial, adding up to 1.")
     kind = np.where(strengths.any(1), strengths.argmax(1), m)
     totals = np.bincount(kind, shares, m + 1)
     if (wanted[totals == 0] > 0).any():
@@ -164,9 +152,7 @@ def _best_criteria(design: Design, start: Array, stakes: Array) -> Array:
     nudges = np.vstack([0 * start, 1e-5 * own, -1e-5 * own])
 
     def loss(move: Array) -> tuple[float, Array]:
-        payoffs = (design.probabilities(start + move @ own + nudges) * stakes).sum((1, 2)) / (
-            np.ptp(stakes) or 1
-        )
+        payoffs = (design.probabilities(start + move @ own + nudges) * stakes).sum((1, 2)) / (np.ptp(stakes) or 1)
         return -payoffs[0], np.diff(payoffs[1:].reshape(2, -1), axis=0)[0] / 2e-5
 
     bounds = {"type": "ineq", "fun": lambda move: design.bounds.values((start + move @ own)[None])[0]}

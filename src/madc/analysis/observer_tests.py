@@ -31,9 +31,7 @@ class ObserverTests:
 
     @cached_property
     def restricted(self) -> dict[str, Solution]:
-        return {
-            name: self.variant.fit(self.design, self.tables, self._held(name)) for name in _WITHOUT.values()
-        }
+        return {name: self.variant.fit(self.design, self.tables, self._held(name)) for name in _WITHOUT.values()}
 
     @cached_property
     def full(self) -> Solution:

@@ -34,9 +34,7 @@ def one_dimensional(fit: Fit) -> pd.DataFrame:
     )
     criteria = find_cells(terms.types, ("location", *fit.model.variables))
     if not stimuli.few:
-        raise ModelError(
-            "The one-dimensional analyses need conditions, and this model follows a continuous covariate."
-        )
+        raise ModelError("The one-dimensional analyses need conditions, and this model follows a continuous covariate.")
     condition, catch = conditions.index[:, 0], ~strengths.any(1)
 
     def z(rows: Array, chosen: list[int], among: slice = slice(None)) -> float:
@@ -45,9 +43,7 @@ def one_dimensional(fit: Fit) -> pd.DataFrame:
 
     found: dict[tuple[str, str], float] = {}
     for cell, (name, row, k) in enumerate(zip(stimuli.names("d"), *examples(stimuli), strict=True)):
-        found["yes/no", name] = z(stimuli.index[:, k] == cell, [k]) - z(
-            catch & (condition == condition[row]), [k]
-        )
+        found["yes/no", name] = z(stimuli.index[:, k] == cell, [k]) - z(catch & (condition == condition[row]), [k])
     for name, row, k in zip(criteria.names("c"), *examples(criteria), strict=True):
         found["yes/no", name] = -z(catch & (condition == condition[row]), [k])
     for cell, suffix in enumerate(conditions.names("")):

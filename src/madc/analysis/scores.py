@@ -40,17 +40,11 @@ class Scorer:
     def _tethering(self) -> tuple[Likelihood, Array]:
         return self.full.design.reaching(self.changes)
 
-    def _held_at(
-        self, solution: Solution, starts: Array, which: int, values: Array
-    ) -> tuple[Solution, Array]:
+    def _held_at(self, solution: Solution, starts: Array, which: int, values: Array) -> tuple[Solution, Array]:
         """The fit with one change held at some values, and the slope of the log-likelihood there."""
         likelihood, nodes = self._tethering
-        summits = solution.tethered(
-            likelihood, np.arange(len(solution)), starts, Tethers(nodes[which], values, STIFF)
-        )
-        return Solution(solution.design, solution.counts, solution.free, summits), STIFF * (
-            summits.position - values
-        )
+        summits = solution.tethered(likelihood, np.arange(len(solution)), starts, Tethers(nodes[which], values, STIFF))
+        return Solution(solution.design, solution.counts, solution.free, summits), STIFF * (summits.position - values)
 
     def at(self, values: Array, random: np.random.Generator | None) -> Scores:
         """The scores with each change in turn held at `values`; corrected for bias if there is a generator."""
@@ -74,22 +68,16 @@ class Scorer:
             normals = null.design.bounds.gradients(null.theta) * pressed_bounds(null)[..., None]
             information = information + 1e9 * normals.transpose(0, 2, 1) @ normals
         ridge = 1e-3 + 1e-12 * np.diagonal(information, axis1=1, axis2=2)
-        direction = np.linalg.solve(
-            information + np.eye(ridge.shape[1]) * ridge[:, None], gradient[..., None]
-        )[..., 0]
+        direction = np.linalg.solve(information + np.eye(ridge.shape[1]) * ridge[:, None], gradient[..., None])[..., 0]
         precision = 1 / np.maximum((gradient * direction).sum(1), 1e-12)
         return direction * precision[:, None], precision
 
-    def _bias(
-        self, null: Solution, direction: Array, which: int, values: Array, random: np.random.Generator
-    ) -> Array:
+    def _bias(self, null: Solution, direction: Array, which: int, values: Array, random: np.random.Generator) -> Array:
         tables, each = null.simulate(_SIMULATIONS, random), np.arange(len(null)).repeat(_SIMULATIONS)
         source = null.take(each)
         simulated = Solution(null.design, tables.reshape(source.counts.shape), source.free, source.summits)
         score = self._held_at(simulated, source.theta[:, None], which, values[each])[1]
         # The score's linear part has a mean of exactly 0, so taking it out removes noise and nothing else.
         likelihood, numbers = null.design.likelihood, np.arange(len(each))
-        gradient = evaluate(
-            likelihood, simulated.counts, numbers, source.theta, source.free, information=False
-        )[1]
+        gradient = evaluate(likelihood, simulated.counts, numbers, source.theta, source.free, information=False)[1]
         return (score - (gradient * direction[each]).sum(1)).reshape(-1, _SIMULATIONS).mean(1)

@@ -1,7 +1,7 @@
 """The models under which an effect is tested, and which of them the data allow."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -42,9 +42,7 @@ class Variant:
         families = {SENSITIVITY: self.terms.families[D_CHANGE], BIAS: self.terms.families[C_CHANGE]}
         if self.terms.change is not None and self.terms.change.form == SEPARATE:
             del families[SENSITIVITY]
-        return {
-            aspect: Quantities(self.terms.n_parameters, [_run(family)]) for aspect, family in families.items()
-        }
+        return {aspect: Quantities(self.terms.n_parameters, [_run(family)]) for aspect, family in families.items()}
 
     @cached_property
     def centred(self) -> Quantities:
@@ -58,16 +56,12 @@ class Variant:
         change = (terms.at(C_CHANGE, places) - d * 0.5).averaged(groups)
         return Quantities(terms.n_parameters, [Run([terms.types.alternatives[k] for k in present], change)])
 
-    def fit(
-        self, design: Design, tables: Array, held: Array | None = None, at: Array | None = None
-    ) -> Solution:
+    def fit(self, design: Design, tables: Array, held: Array | None = None, at: Array | None = None) -> Solution:
         """With the θ that `held` marks kept `at` some values, or else at 0."""
         starts = self.terms.starts[: _STARTS if self.terms.model.curve.concave else 4 * _STARTS]
         if held is None:
             return solve(design, tables, starts=starts[None])
-        return solve(
-            design, tables, free=~held[None], starts=np.where(held, 0 if at is None else at, starts)[None]
-        )
+        return solve(design, tables, free=~held[None], starts=np.where(held, 0 if at is None else at, starts)[None])
 
 
 def _run(family: Family) -> Run:
@@ -97,7 +91,7 @@ def variants_of(model: Model, types: TrialTypes, robust: bool) -> list[Variant]:
         others.append(("a change in d at each strength", {}, SEPARATE, True))
     for name, settings, change, extends in others:
         try:
-            terms = build_terms(replace(model, **settings), types, Change(MARKER, change))  # type: ignore[arg-type]
+            terms = build_terms(model.but(settings), types, Change(MARKER, change))
             Design(terms, np.arange(len(types))).bounds  # noqa: B018 - refuses weights that cannot be known
         except ModelError:  # the variant makes no sense with this model or these trials
             continue

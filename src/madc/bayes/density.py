@@ -33,9 +33,7 @@ class Tree(NamedTuple):
     quadratic: Array
     n_effects: Array  # by level
     directions: Array  # levels x η x effects
-    block_start: (
-        Array  # levels x effects: the first and the number of the effects that each is correlated with
-    )
+    block_start: Array  # levels x effects: the first and the number of the effects that each is correlated with
     block_size: Array
     spread: Array
     origin: Array  # the population's η is origin + coordinates @ axes
@@ -47,9 +45,7 @@ class Tree(NamedTuple):
 
 
 @kernel
-def _times(
-    out: Pointer, a: Pointer, b: Pointer, rows: int, inner: int, columns: int, transposed: int
-) -> None:
+def _times(out: Pointer, a: Pointer, b: Pointer, rows: int, inner: int, columns: int, transposed: int) -> None:
     """out = a @ b, or a.T @ b."""
     for i in range(rows):
         for j in range(columns):
@@ -196,9 +192,7 @@ def log_posterior(
             total += x[at] - 0.5 * (deviation / tree.spread[level, i]) * (deviation / tree.spread[level, i])
             total -= 0.5 * (tree.block_size[level, i] + 2 * LKJ_SHAPE - 1) * math.log(square)
             for k in range(first, i + 1):
-                factors[level, i, k] = (
-                    deviation / math.sqrt(square) * (x[at + 1 + k - first] if k < i else 1.0)
-                )
+                factors[level, i, k] = deviation / math.sqrt(square) * (x[at + 1 + k - first] if k < i else 1.0)
                 for j in range(size):
                     a[level * size * most + j * q + k] += tree.directions[level, j, i] * factors[level, i, k]
             at += 1 + i - first
@@ -270,12 +264,8 @@ def log_posterior(
                 along += by_factor * factors[level, i, k]
                 if k < i:
                     gradient[at + 1 + k - first] = by_factor * factors[level, i, i]
-            gradient[at] = (
-                along + 1 - (deviation / tree.spread[level, i]) * (deviation / tree.spread[level, i])
-            )
-            shrink = (
-                (along + tree.block_size[level, i] + 2 * LKJ_SHAPE - 1) * factors[level, i, i] / deviation
-            )
+            gradient[at] = along + 1 - (deviation / tree.spread[level, i]) * (deviation / tree.spread[level, i])
+            shrink = (along + tree.block_size[level, i] + 2 * LKJ_SHAPE - 1) * factors[level, i, i] / deviation
             for k in range(first, i):
                 gradient[at + 1 + k - first] -= shrink * factors[level, i, k] / deviation
             at += 1 + i - first

@@ -23,11 +23,7 @@ class Diagnosis(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return (
-            self.r_hat < LARGEST_R_HAT
-            and min(self.ess_bulk, self.ess_tail) >= LEAST_ESS
-            and not self.divergences
-        )
+        return self.r_hat < LARGEST_R_HAT and min(self.ess_bulk, self.ess_tail) >= LEAST_ESS and not self.divergences
 
 
 def mixing(draws: Array) -> Array:

@@ -1,5 +1,6 @@
 """Partial pooling: which groups nest in which, and which effects vary between them."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -72,9 +73,7 @@ def stated_effects(family: Family, term: GroupTerm, forced: bool) -> Effects:
     wanted = wanted / np.maximum(np.abs(wanted).max(0), 1e-300)
     directions = np.linalg.lstsq(unbounded_matrix(family), wanted)[0]
     kept = independent_columns(np.where(np.abs(directions) > 1e-9, directions, 0))
-    if not (forced and family.is_centred) and not np.allclose(
-        unbounded_matrix(family) @ directions, wanted, atol=1e-6
-    ):
+    if not (forced and family.is_centred) and not np.allclose(unbounded_matrix(family) @ directions, wanted, atol=1e-6):
         raise refusal
     stem = f"log {name}" if family.kind.logged else f"transformed {name}" if is_squeezed(family) else name
     return Effects(
@@ -88,9 +87,7 @@ def levels_of(
     """Coarsest first. With no group terms, all but the `shared` families vary at each level of `groups` in turn."""
     n_tables, found = len(next(iter(groups.values())).codes) if groups else 1, {}
     if not stated:
-        effects = [
-            e for name, f in terms.families.items() if f.size and name not in shared for e in every_effect(f)
-        ]
+        effects = [e for name, f in terms.families.items() if f.size and name not in shared for e in every_effect(f)]
         found = {tuple(groups)[: depth + 1]: list(effects) for depth in range(len(groups))}
     for name, own in stated.items():
         for term in own:
@@ -107,7 +104,7 @@ def levels_of(
             raise ModelError(
                 f"An effect is listed twice for {level.name}: {listing(level.names)}. Write it once, or use 0 + ..."
             )
-    for coarse, fine in zip(levels, levels[1:], strict=False):
+    for coarse, fine in itertools.pairwise(levels):
         if len(distinct_rows([coarse.unit, fine.unit], n_tables)[1]) > fine.unit.max() + 1:
             raise ModelError(
                 f"{coarse.name} and {fine.name} are crossed, and only nested groups can be pooled. If each "

@@ -95,9 +95,7 @@ class Posterior(Presentable):
     def of(self, quantities: Quantities, theta: Array | None = None) -> Array:
         """Chains x draws x quantities."""
         theta = self.theta if theta is None else theta
-        return quantities.natural(quantities.values(theta.reshape(-1, theta.shape[2]))).reshape(
-            *theta.shape[:2], -1
-        )
+        return quantities.natural(quantities.values(theta.reshape(-1, theta.shape[2]))).reshape(*theta.shape[:2], -1)
 
     def _summary_of(self, quantities: Quantities, level: float, theta: Array | None = None) -> pd.DataFrame:
         return summarise_draws(self.of(quantities, theta), quantities.names, level)
@@ -115,18 +113,13 @@ class Posterior(Presentable):
     def by_group(self, *, level: float = 0.95) -> pd.DataFrame:
         """Each subject's own parameters."""
         parameters = self.study.terms.parameters
-        tables = [
-            self._summary_of(parameters, level, self.group_theta[:, :, g]) for g in range(len(self.groups))
-        ]
+        tables = [self._summary_of(parameters, level, self.group_theta[:, :, g]) for g in range(len(self.groups))]
         return pd.concat(tables, keys=[" ".join(group.values()) for group in self.groups], names=["group"])
 
     def as_fits(self) -> list[Fit]:
         """Each group's data, in the form that `compare` checks."""
         rows = np.arange(len(self.study.types))
-        return [
-            Fit(self.study, rows, counts, group)
-            for counts, group in zip(self.counts, self.groups, strict=True)
-        ]
+        return [Fit(self.study, rows, counts, group) for counts, group in zip(self.counts, self.groups, strict=True)]
 
     def _draws_of(self, group: int, most: int | None = None) -> Array:
         theta = self.group_theta[:, :, group].reshape(-1, self.theta.shape[2])
@@ -143,12 +136,8 @@ class Posterior(Presentable):
         for g, counts in enumerate(self.counts):
             log_p = np.maximum(self.design.probabilities(self._draws_of(g, most), log=True), -600)
             p = np.exp(log_p)
-            simulated = generator(seed, g).multinomial(
-                np.rint(counts.sum(1)).astype(int), p / p.sum(-1, keepdims=True)
-            )
-            real, copy = (
-                table * (np.log(np.maximum(table, 1e-300)) - log_p) for table in (counts, simulated)
-            )
+            simulated = generator(seed, g).multinomial(np.rint(counts.sum(1)).astype(int), p / p.sum(-1, keepdims=True))
+            real, copy = (table * (np.log(np.maximum(table, 1e-300)) - log_p) for table in (counts, simulated))
             excess, totals = excess + (copy - real).sum((1, 2)), totals + simulated
         lower, median, upper = np.quantile(totals, [0.025, 0.5, 0.975], axis=0).reshape(3, -1)
         kinds = [self.study.types.describe(row) for row in range(len(self.study.types))]

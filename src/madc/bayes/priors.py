@@ -108,9 +108,7 @@ def build_prior(terms: Terms, given: Mapping[str, Any] | str | None) -> Prior:
         raise ModelError("priors is 'flat', or gives some by name, such as {'d': (1.5, 0.5), 'sd d': 0.3}.")
     left = dict(given) if isinstance(given, Mapping) else {}
     size = terms.n_parameters
-    prior = Prior(
-        np.zeros(size), np.zeros((size, size)), np.full(size, -np.inf), np.full(size, np.inf), {}, {}
-    )
+    prior = Prior(np.zeros(size), np.zeros((size, size)), np.full(size, -np.inf), np.full(size, np.inf), {}, {})
     for name, family in terms.families.items():
         if not family.size:
             continue
@@ -125,12 +123,8 @@ def build_prior(terms: Terms, given: Mapping[str, Any] | str | None) -> Prior:
             else ""
         )
         alike = len({*zip(centre, deviation, strict=True)}) == 1
-        listed = (
-            {name: 0} if alike or not family.cells.few else {cell: i for i, cell in enumerate(family.names)}
-        )
-        prior.described.update(
-            {cell: _describe(centre[i], deviation[i], scale) for cell, i in listed.items()}
-        )
+        listed = {name: 0} if alike or not family.cells.few else {cell: i for i, cell in enumerate(family.names)}
+        prior.described.update({cell: _describe(centre[i], deviation[i], scale) for cell, i in listed.items()})
         named = sorted((key for key in left if stem(key) == name), key=specificity)
         for key in (key for key in named if matching(family, key).any()):
             centre[matching(family, key)], deviation[matching(family, key)] = pair = _pair(key, left.pop(key))
@@ -150,12 +144,7 @@ def build_prior(terms: Terms, given: Mapping[str, Any] | str | None) -> Prior:
             variance = direction @ covariance @ direction
             if variance == 0:
                 raise ModelError(f"{key} is fixed, so it cannot have a prior.")
-            mean += (
-                covariance
-                @ direction
-                * (wanted - family.by_coefficient.offset[row] - direction @ mean)
-                / variance
-            )
+            mean += covariance @ direction * (wanted - family.by_coefficient.offset[row] - direction @ mean) / variance
             precision += np.outer(direction, direction) * (wanted_deviation**-2 - 1 / variance)
             prior.described[key] = _describe(wanted, wanted_deviation, "")
         if squeezed:
@@ -168,9 +157,7 @@ def build_prior(terms: Terms, given: Mapping[str, Any] | str | None) -> Prior:
         prior.mean[own], prior.precision[own[:, None], own] = mean, precision
     for key in left:
         valid = [*terms.parameters.names, *(f"sd {name}" for name in prior.spread)]
-        raise ModelError(
-            f"There is no parameter {key!r} to give a prior. {choices(key, valid, 'parameters')}"
-        )
+        raise ModelError(f"There is no parameter {key!r} to give a prior. {choices(key, valid, 'parameters')}")
     return prior
 
 

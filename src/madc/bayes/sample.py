@@ -85,14 +85,10 @@ def sample(
         For NUTS. Raise it toward 1 if there are divergences.
     """
     model = checked(model, grouped=True)
-    sampling = Sampling(
-        method=method, chains=chains, draws=draws, tune=tune, target_accept=target_accept, seed=seed
-    )
+    sampling = Sampling(method=method, chains=chains, draws=draws, tune=tune, target_accept=target_accept, seed=seed)
     if not is_labelled(data):
         if model.group_terms or cluster:
-            raise ModelError(
-                "A bare table has no groups. Give a DataFrame or a file with a column that names them."
-            )
+            raise ModelError("A bare table has no groups. Give a DataFrame or a file with a column that names them.")
         plain = fit(data, model)
         return posterior_of(plain.study, plain.counts[None], [{}], [], priors, sampling)
     data = as_dataset(data)
@@ -124,7 +120,8 @@ def dense(table: Tabulation, counts: Array) -> tuple[Array, list[dict[str, str]]
     """Groups x trial types x responses, and the groups' labels."""
     if table.n_groups * len(table.types) * counts.shape[1] > limits.DESIGN_CELLS / 5:
         raise ModelError(
-            f"{table.n_groups:,} groups with {len(table.types):,} kinds of trial are too many to sample together. Round "
+            f"{table.n_groups:,} groups with {len(table.types):,} kinds of trial are too many to sample "
+            "together. Round "
             "continuous strengths and covariates, so that trials share their values."
         )
     tables = np.zeros((table.n_groups, len(table.types), counts.shape[1]))
@@ -146,10 +143,8 @@ def posterior_of(
         raise ModelError("Every parameter is fixed, so there is nothing to sample.")
     affordable = _MOST_VALUES / (sampling.chains * len(groups) * study.terms.n_parameters)
     if (sampling.draws or _FIRST_DRAWS) > affordable:
-        raise ModelError(
-            "The draws of so many groups and parameters would not fit in memory. Take fewer draws."
-        )
-    require_identified(design, counts.any((0, 2)))
+        raise ModelError("The draws of so many groups and parameters would not fit in memory. Take fewer draws.")
+    require_identified(design, counts.sum((0, 2)) > 0)
     if priors == "flat":
         _require_proper(design, counts, sampling)
     target, described = (
@@ -168,9 +163,7 @@ def posterior_of(
         names, values, theta = expanded(target, levels, x.reshape(-1, x.shape[-1]))
         values, theta = (part.reshape(sampling.chains, draws, *part.shape[1:]) for part in (values, theta))
         drawn = (names, values, theta[:, :, 0], theta[:, :, -len(counts) :])
-        return Posterior(
-            study, counts, groups, *drawn, divergences, described, sampling.method, sampling.seed
-        )
+        return Posterior(study, counts, groups, *drawn, divergences, described, sampling.method, sampling.seed)
 
     first = run(sampling.draws or _FIRST_DRAWS, sampling.target_accept)
     if sampling.draws or sampling.method == "prior" or affordable < _SECOND_DRAWS or first.diagnosis.passed:
@@ -206,10 +199,7 @@ def expanded(target: Target, levels: list[Level], x: Array) -> tuple[list[str], 
         names += [f"cor({level.names[a]}, {level.names[b]} | {level.name})" for a, b in pairs]
         values += [
             deviations,
-            *(
-                ((own[:, a] * own[:, b]).sum(1) / deviations[:, a] / deviations[:, b])[:, None]
-                for a, b in pairs
-            ),
+            *(((own[:, a] * own[:, b]).sum(1) / deviations[:, a] / deviations[:, b])[:, None] for a, b in pairs),
         ]
     return names, np.hstack(values), theta
 
@@ -218,7 +208,5 @@ def _spread_priors(prior: Prior, levels: list[Level]) -> dict[str, str]:
     effects = [own for level in levels for own in level.effects]
     described = {f"sd {own.family}": f"half-normal, scale {prior.spread[own.family]:.3g}" for own in effects}
     return described | (
-        {"correlations": "LKJ, shape 2"}
-        if any(own.correlated and len(own.names) > 1 for own in effects)
-        else {}
+        {"correlations": "LKJ, shape 2"} if any(own.correlated and len(own.names) > 1 for own in effects) else {}
     )

@@ -16,9 +16,7 @@ from madc.progress import tracked
 from madc.seeds import generator
 
 
-def nuts(
-    target: Target, chains: int, draws: int, tune: int, seed: int, target_accept: float
-) -> tuple[Array, int]:
+def nuts(target: Target, chains: int, draws: int, tune: int, seed: int, target_accept: float) -> tuple[Array, int]:
     """The one place that knows nutpie. `from_pyfunc` is undocumented, so a test holds it to this use."""
     try:
         with warnings.catch_warnings():
@@ -76,7 +74,8 @@ def metropolis(
     def chain(number: int) -> Array:
         random = generator(seed, number)
         x, kept = target.start(random), np.empty((tune + draws, size))
-        value, scale, shape = target(x)[0], 2.38 / np.sqrt(size), np.eye(size)
+        value, scale = target(x)[0], 2.38 / np.sqrt(size)
+        shape: Array = np.eye(size)
         for i in tracked(range(tune + draws), tune + draws, "Sampling"):
             if stopped.is_set():
                 break

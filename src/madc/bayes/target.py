@@ -57,10 +57,7 @@ class Target:
 
 def _n_hyper(tree: Tree) -> int:
     return int(
-        sum(
-            (1 + np.arange(q) - starts[:q]).sum()
-            for q, starts in zip(tree.n_effects, tree.block_start, strict=True)
-        )
+        sum((1 + np.arange(q) - starts[:q]).sum() for q, starts in zip(tree.n_effects, tree.block_start, strict=True))
     )
 
 
@@ -95,11 +92,7 @@ def prior_target(design: Design, counts: Array, prior: Prior, levels: list[Level
         spread,
         *population,
     )
-    hyper = [
-        [np.log(spread[i, e] / 2), *[0.0] * (e - start[i, e])]
-        for i, q in enumerate(n_effects)
-        for e in range(q)
-    ]
+    hyper = [[np.log(spread[i, e] / 2), *[0.0] * (e - start[i, e])] for i, q in enumerate(n_effects) for e in range(q)]
     centre = np.concatenate([np.zeros(size), *hyper, np.zeros(n_effects[node_level[1:]].sum())])
     return Target(design, np.ascontiguousarray(counts, float), tree, centre)
 
@@ -146,9 +139,7 @@ def _restated(target: Target, x: Array) -> Target:
         target.design.likelihood, target.counts, np.arange(n_tables), theta, np.ones((1, size))
     )
     with np.errstate(invalid="ignore"):
-        squeezed = (theta - tree.low) * np.where(
-            tree.high < np.inf, (tree.high - theta) / (tree.high - tree.low), 1
-        )
+        squeezed = (theta - tree.low) * np.where(tree.high < np.inf, (tree.high - theta) / (tree.high - tree.low), 1)
     stretch = np.where(tree.low > -np.inf, squeezed, 1)
     linear, quadratic = np.zeros_like(tree.linear), np.zeros_like(tree.quadratic)
     quadratic[-n_tables:] = information * stretch[:, None] * stretch[..., None]
@@ -157,9 +148,7 @@ def _restated(target: Target, x: Array) -> Target:
     loadings = tree.directions @ state.factors
     for node in range(len(linear) - 1, 0, -1):
         a = loadings[tree.level[node]]
-        kept = np.eye(size) - quadratic[node] @ a @ np.linalg.solve(
-            np.eye(a.shape[1]) + a.T @ quadratic[node] @ a, a.T
-        )
+        kept = np.eye(size) - quadratic[node] @ a @ np.linalg.solve(np.eye(a.shape[1]) + a.T @ quadratic[node] @ a, a.T)
         linear[tree.parent[node]] += kept @ linear[node]
         quadratic[tree.parent[node]] += kept @ quadratic[node]
     quadratic = (quadratic + quadratic.transpose(0, 2, 1)) / 2

@@ -1,7 +1,11 @@
 """The commands that analyse data."""
 
+from collections.abc import Callable
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import madc
 from madc.cli.options import Drawing, Files, Modelling, Output, Reading, named_numbers, numbers, words
@@ -10,12 +14,36 @@ from madc.errors import MadcError
 TABLE_S2B = [[871, 66, 63], [422, 414, 164], [1122, 263, 615]]
 
 
-def demo() -> None:
-    """Fit Table S2B of Sridharan et al. (2014): simulated data with d = 1 at both locations, and a strong bias."""
+def demo(*, output: Annotated[str | None, Parameter(alias="-o")] = None) -> None:
+    """Fit the paper's Table S2B, and write the report of a simulated cueing study.
+
+    Parameters
+    ----------
+    output
+        Where to write the report. By default madc-demo.html, with a number added if that name is taken.
+    """
     result = madc.fit(TABLE_S2B)
-    print(
-        f"Table S2B of Sridharan et al. (2014), which is simulated:\n\n{result.observed.astype(int)}\n\n{result}"
+    print(f"Table S2B of Sridharan et al. (2014), which is simulated:\n\n{result.observed.astype(int)}\n\n{result}")
+    sides, strengths = ["left", "right"], {0.1: 0.6, 0.2: 1.3, 0.4: 2.0}
+    parameters = {f"d[{strength}]": d for strength, d in strengths.items()} | {"c": 1.2, "c[cued]": 0.8}
+    study = madc.Experiment(
+        alternatives=sides,
+        strengths=list(strengths),
+        cue_validity=0.7,
+        trials=1200,
+        subjects=8,
+        parameters=parameters,
+        spread={"d": 0.2, "c": 0.15},
     )
+    names = (f"madc-demo{f'-{number}' * (number > 1)}.html" for number in count(1))
+    output = output or next(name for name in names if not Path(name).exists())
+    madc.write_report(
+        madc.simulate(study, seed=1),
+        output,
+        condition="cued",
+        title="A simulated study, in which a cue changes only bias",
+    )
+    print(f"\nThe report of a simulated cueing study is in {output}. Open it in a browser.")
 
 
 def fit(
@@ -129,7 +157,7 @@ def effect(
     model, data = modelling.model(), reading.read(files)
     inputs, bounds = list(data.account.files), equivalence_bounds(equivalence)
     output.check(inputs)
-    options = {
+    options: dict[str, Any] = {
         "levels": words(levels),
         "cluster": cluster,
         "equivalence": bounds,
@@ -233,4 +261,51 @@ def sample(
     output.show(result, result.summary(), inputs)
 
 
-COMMANDS = [demo, fit, effect, compare, sample]
+def report(
+    files: Files,
+    /,
+    *,
+    output: Annotated[str, Parameter(alias="-o")],
+    condition: str | None = None,
+    levels: str | None = None,
+    cluster: str | None = None,
+    by: list[str] | None = None,
+    pool: bool = False,
+    title: str | None = None,
+    seed: int = 0,
+    reading: Reading = Reading(),
+    modelling: Modelling = Modelling(),
+) -> None:
+    """Write one self-contained web page with the fits, figures, any effect, and a Methods paragraph.
+
+    Parameters
+    ----------
+    output
+        The .html file to write.
+    condition
+        Also test the effect of this column, or of cued.
+    levels
+        BASELINE,OTHER: the two values of the condition to compare.
+    cluster
+        For the effect: column that groups subjects.
+    by
+        Column whose values are fitted separately.
+    pool
+        Treat all subjects' trials as one observer's.
+    title
+        The page's heading.
+    seed
+        For the simulations inside the effect's tests.
+    """
+    options: dict[str, Any] = {
+        "condition": condition,
+        "levels": words(levels),
+        "cluster": cluster,
+        "by": by,
+        "pool": pool,
+    }
+    madc.write_report(reading.read(files), output, modelling.model(), title=title, seed=seed, **options)
+    print(f"The report is in {output}. Open it in a browser.")
+
+
+COMMANDS: list[Callable[..., None]] = [demo, fit, effect, compare, sample, report]

@@ -39,10 +39,7 @@ def numbers(name: str, text: str, kind: type = float) -> list[Any]:
 
 
 def named_numbers(name: str, texts: list[str], example: str) -> dict[str, float]:
-    return {
-        key: numbers(name, value.replace(",", ";"))[0]
-        for key, value in pairs(name, texts, example, last=True)
-    }
+    return {key: numbers(name, value.replace(",", ";"))[0] for key, value in pairs(name, texts, example, last=True)}
 
 
 def words(text: str | None) -> list[str] | None:
@@ -92,11 +89,7 @@ class Reading:
             strength = dict(pairs("strength", self.strength, "left=contrast_left"))
             if len(strength) < len(self.strength):
                 raise MadcError("--strength names one alternative twice. Give each one column.")
-        elif (
-            strength
-            and all(Path(name).suffix.lower() == ".mat" for name in files)
-            and strength[0] in "0123456789."
-        ):
+        elif strength and all(Path(name).suffix.lower() == ".mat" for name in files) and strength[0] in "0123456789.":
             strength = numbers("strength", strength)
         parsed = {
             "answer": answer,
@@ -111,7 +104,7 @@ class Reading:
         if loads is None:
             return self.relabel
         try:
-            return loads(Path(str(self.relabel)).read_text(encoding="utf-8-sig"))  # type: ignore[operator]
+            return loads(Path(str(self.relabel)).read_text(encoding="utf-8-sig"))
         except ValueError as error:
             raise MadcError(f"The map {self.relabel} cannot be read: {error}.") from None
 
@@ -196,10 +189,7 @@ class Drawing:
     def options(self) -> dict[str, Any]:
         priors: Any = "flat"
         if self.prior != ["flat"]:
-            given = {
-                name: numbers("prior", text)
-                for name, text in pairs("prior", self.prior, "d=1.5,0.5", last=True)
-            }
+            given = {name: numbers("prior", text) for name, text in pairs("prior", self.prior, "d=1.5,0.5", last=True)}
             priors = {name: values[0] if len(values) == 1 else values for name, values in given.items()}
         return {name: value for name, value in vars(self).items() if name != "prior"} | {"priors": priors}
 
@@ -230,8 +220,4 @@ class Output:
 
         if self.export:
             export(table.reset_index(allow_duplicates=True), self.export, inputs)
-        print(
-            as_json(result.to_dict() if hasattr(result, "to_dict") else record(result))
-            if self.json
-            else result
-        )
+        print(as_json(result.to_dict() if hasattr(result, "to_dict") else record(result)) if self.json else result)

@@ -1,6 +1,6 @@
 """The commands that plan an experiment."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -79,10 +79,10 @@ def simulate(
     """
     from madc.report.export import as_csv, export
 
-    sizes = {name: value for name, value in (("trials", trials), ("subjects", subjects)) if value is not None}
-    table = madc.simulate(
-        replace(_experiment(design), **sizes), seed=seed, output="counts" if counts else "trials"
-    )
+    sizes: dict[str, Any] = {
+        name: value for name, value in (("trials", trials), ("subjects", subjects)) if value is not None
+    }
+    table = madc.simulate(replace(_experiment(design), **sizes), seed=seed, output="counts" if counts else "trials")
     if output is None:
         print(as_csv(table), end="")
     else:
@@ -123,8 +123,8 @@ def power(
         The level of the tests.
     """
     output.check([design], running.checkpoint)
-    sizes = {"trials": _sizes("trials", trials), "subjects": _sizes("subjects", subjects)}
-    analysis = {"condition": condition, "between": between, "robust": not main_only, "alpha": alpha}
+    sizes: dict[str, Any] = {"trials": _sizes("trials", trials), "subjects": _sizes("subjects", subjects)}
+    analysis: dict[str, Any] = {"condition": condition, "between": between, "robust": not main_only, "alpha": alpha}
     with running.options() as options:
         result = madc.power(_experiment(design), target=target, **sizes, **analysis, **options)
     output.show(result, result.table, [design])
@@ -170,4 +170,4 @@ def advise(design: DesignFile, /, *, contrast: str, seed: int = 0, output: Outpu
     output.show(result, result.shares, [design])
 
 
-COMMANDS = [simulate, power, recovery, advise]
+COMMANDS: list[Callable[..., None]] = [simulate, power, recovery, advise]

@@ -42,9 +42,7 @@ class Column(NamedTuple):
         used[self.codes[:5000]] = True  # in a long column, that usually settles it
         used = used if used.all() else self.tally() > 0
         return (
-            self
-            if used.all()
-            else Column(lookup(np.cumsum(used, dtype=np.int32) - 1, self.codes), self.levels[used])
+            self if used.all() else Column(lookup(np.cumsum(used, dtype=np.int32) - 1, self.codes), self.levels[used])
         )
 
 

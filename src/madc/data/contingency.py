@@ -29,15 +29,11 @@ def unfolded(sheet: Sheet, options: ReadOptions) -> Sheet | None:
         return None
     beside = {key(options.column(role)) for role in ("strength", "subject", "cue")}
     if set(stimulus_keys) & (NOGO_WORDS | set(map(key, several(options.nogo)))) and set(names) & CATCH_WORDS:
-        raise DataError(
-            f"{sheet.source} has responses down the side. Transpose it, so that each row is a stimulus."
-        )
+        raise DataError(f"{sheet.source} has responses down the side. Transpose it, so that each row is a stimulus.")
 
     used = np.flatnonzero(~np.all([column.blank[column.codes] for column in cells], axis=0))
     table = sheet.take(used)
-    others = [
-        j for j in range(len(names)) if j != side and names[j] not in beside and (names[j] or j in filled)
-    ]
+    others = [j for j in range(len(names)) if j != side and names[j] not in beside and (names[j] or j in filled)]
     responses = [j for j in others if names[j] not in _TOTALS]
     is_total = np.isin(stimulus_keys[used], list(_TOTALS))
     counts = np.column_stack([table.numbers(sheet.names[j], whole=True).values for j in responses])
@@ -68,5 +64,8 @@ def _check_total(table: Sheet, name: str, written: Array, actual: Array) -> None
         raise table.refusal(
             name,
             wrong,
-            f"the total is {written[wrong][0]:g}, but the counts add up to {sum_of_cells:g}. Correct the one that is wrong.",
+            (
+                f"the total is {written[wrong][0]:g}, but the counts add up to {sum_of_cells:g}. Correct the one "
+                "that is wrong."
+            ),
         )

@@ -23,19 +23,13 @@ def as_counts(table: Any, source: str = "The table") -> Array:
     try:
         counts = np.asarray(np.ma.filled(table.astype(float), np.nan) if np.ma.isMA(table) else table, float)
     except (TypeError, ValueError):
-        lengths = (
-            {len(row) for row in table if hasattr(row, "__len__")}
-            if isinstance(table, list | tuple)
-            else set()
-        )
+        lengths = {len(row) for row in table if hasattr(row, "__len__")} if isinstance(table, list | tuple) else set()
         if len(lengths) > 1:
             raise DataError(
                 f"{source} is ragged: its rows have {listing(sorted(lengths))} cells. Give every row one count "
                 "for each response, with 0 where there were none."
             ) from None
-        raise DataError(
-            f"{source} must be a regular array of numbers, a DataFrame or the name of a file."
-        ) from None
+        raise DataError(f"{source} must be a regular array of numbers, a DataFrame or the name of a file.") from None
     if counts.size and not (counts.min() >= 0 and counts.max() <= limits.TRIALS):
         place = np.argwhere(~((counts >= 0) & (counts <= limits.TRIALS)))[0]
         axes = ("table", "row", "column")[-len(place) :] if len(place) else ()
@@ -65,11 +59,7 @@ def refuse_proportions(counts: Array, source: str) -> None:
 def alternatives_in(shape: tuple[int, ...], other_responses: tuple[str, ...], rule: str) -> tuple[int, int]:
     """The number of alternatives, and of rows, of a table for this rule."""
     n_rows, m = shape[0], shape[1] - len(other_responses)
-    allowed = (
-        {m + 1}
-        | ({m} if NOGO not in other_responses else set())
-        | ({4} if len(other_responses) == 2 else set())
-    )
+    allowed = {m + 1} | ({m} if NOGO not in other_responses else set()) | ({4} if len(other_responses) == 2 else set())
     if not 1 <= m <= limits.ALTERNATIVES or n_rows not in allowed:
         columns = listing(["a column for each alternative", *other_responses]).replace("nogo", "one for NoGo")
         raise DataError(
@@ -97,12 +87,7 @@ def is_stacked(counts: Array) -> bool:
 
 def stacked_sheet(counts: Array, strengths: Any, alternatives: Sequence[str], source: str) -> Sheet:
     """One row per cell of an (m+1) x (m+1) table, or of K such tables with their catch row counted once."""
-    if (
-        counts.ndim not in (2, 3)
-        or counts.shape[0] != counts.shape[1]
-        or counts.shape[0] < 2
-        or not counts.size
-    ):
+    if counts.ndim not in (2, 3) or counts.shape[0] != counts.shape[1] or counts.shape[0] < 2 or not counts.size:
         raise DataError(
             f"{source} has the shape {counts.shape}. An array of counts is (m+1) x (m+1), or (m+1) x (m+1) x K "
             "for K strengths, with catch trials in the last row and NoGo in the last column."
@@ -119,9 +104,7 @@ def stacked_sheet(counts: Array, strengths: Any, alternatives: Sequence[str], so
         )
     labels = list(alternatives) or [str(k + 1) for k in range(m)]
     if len(labels) != m:
-        raise DataError(
-            f"{source} has {m} alternatives, and {option('alternatives', 'A,B')} names {len(labels)}."
-        )
+        raise DataError(f"{source} has {m} alternatives, and {option('alternatives', 'A,B')} names {len(labels)}.")
     try:
         levels = np.arange(1.0, n_levels + 1) if strengths is None else np.asarray(strengths, float).squeeze()
         levels = np.broadcast_to(levels, (m, n_levels)) if levels.size >= n_levels else np.empty(-1)

@@ -87,9 +87,7 @@ class Dataset:
 
     def column_for(self, name: str) -> str:
         """A column's own name, given that or the role that it plays."""
-        return self.sheet.title(
-            self.roles[name] if name in ("subject", "cue") and name in self.roles else name
-        )
+        return self.sheet.title(self.roles[name] if name in ("subject", "cue") and name in self.roles else name)
 
     def grouping(self, name: str) -> Column:
         return self.sheet.condition(self.column_for(name), as_text=True)
@@ -114,9 +112,7 @@ class Dataset:
 
     def _chosen_last(self, by: tuple[str, ...]) -> Array:
         if self.count is not None:
-            raise DataError(
-                f"chosen_last needs one row per trial, in order, and {self.sheet.source} holds counts."
-            )
+            raise DataError(f"chosen_last needs one row per trial, in order, and {self.sheet.source} holds counts.")
         trials, responses = self.history[0], self.history[1].values
         runs = {self.column_for(name) for name in (*by, "session", FILE) if name in by or trials.has(name)}
         runs |= {self.subject} if self.subject else set()
@@ -129,11 +125,7 @@ class Dataset:
             ]
         m = len(self.alternatives)
         chosen = ((previous[:, None] == np.arange(m)) | (previous[:, None] == m)).astype(np.int8)
-        return (
-            chosen
-            if self.positions is None
-            else np.take_along_axis(chosen, np.argsort(self.positions.values), 1)
-        )
+        return chosen if self.positions is None else np.take_along_axis(chosen, np.argsort(self.positions.values), 1)
 
     def keeping(self, keep: Array, reason: str) -> "Dataset":
         """Only the rows that `keep` marks, with the rest accounted for."""
@@ -157,9 +149,7 @@ class Dataset:
         spoken_for = {key(name) for role, name in self.roles.items() if role not in ("subject", "cue")}
         spoken_for |= {key(self.column_for(name)) for name in named}
         spoken_for |= {key(self.roles["cue"])} if CUED in used or self.positions is not None else set()
-        group, example = distinct_rows(
-            [sample.labels(self.column_for(name)).codes for name in named], sample.n_rows
-        )
+        group, example = distinct_rows([sample.labels(self.column_for(name)).codes for name in named], sample.n_rows)
         found = []
         for name in dict.fromkeys(sample.names):
             if not name or key(name) in spoken_for:
@@ -173,8 +163,6 @@ class Dataset:
                 continue
             in_blocks = 10 * np.count_nonzero(np.diff(column.codes)) < sample.n_rows
             repeats = self.count is not None or sample.n_rows >= 10 * n_levels
-            if name == self.subject or (
-                repeats and (in_blocks or n_levels <= 12 or parse_numbers(column)[1].any())
-            ):
+            if name == self.subject or (repeats and (in_blocks or n_levels <= 12 or parse_numbers(column)[1].any())):
                 found.append(name)
         return tuple(found)

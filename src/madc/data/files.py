@@ -30,11 +30,7 @@ def _header_row(rows: Sequence[Sequence[str]], landmark: str) -> tuple[int, bool
         if filled[i] >= least and key(landmark) in map(key, row):
             return i, True
     named = [i for i, row in enumerate(rows) if filled[i] > 1 and key(landmark) in map(key, row)]
-    return (
-        (named[0], True)
-        if named
-        else (next((i for i, width in enumerate(filled) if width >= least), 0), False)
-    )
+    return (named[0], True) if named else (next((i for i, width in enumerate(filled) if width >= least), 0), False)
 
 
 def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
@@ -46,9 +42,7 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
     data = path.read_bytes()
     guess = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if guess is None:
-        raise DataError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as .xlsx."
-        )
+        raise DataError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as .xlsx.")
     head = data[: 1 << 20].decode(guess.encoding, "ignore").lstrip("\ufeff")
     if not head.strip():
         raise DataError(f"{path} is empty. Check that the export finished.")
@@ -91,9 +85,7 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
                     delimiter=delimiter,
                     newlines_in_values=quoted,
                     ignore_empty_lines=False,
-                    invalid_row_handler=lambda row: (
-                        "error" if row.text.strip(f'{delimiter}" \t\x1a') else "skip"
-                    ),
+                    invalid_row_handler=lambda row: "error" if row.text.strip(f'{delimiter}" \t\x1a') else "skip",
                 ),
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(chosen, kind), include_columns=chosen),
             )
@@ -102,9 +94,7 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
         return {int(name): table[name] for name in table.column_names}
 
     # Most columns are never looked at, so they wait until one is.
-    first_read = parse(
-        likely | {width - 1} if quoted else likely or {0}, pa.dictionary(pa.int32(), pa.string())
-    )
+    first_read = parse(likely | {width - 1} if quoted else likely or {0}, pa.dictionary(pa.int32(), pa.string()))
     rest = cache(lambda: parse(set(range(width)) - first_read.keys(), pa.string()))
     n_rows = len(next(iter(first_read.values())))
     spilled = any(cell.strip() for j in range(n_named, width) for cell in first_read[j].unique().to_pylist())
@@ -131,9 +121,7 @@ def _records(text: str, delimiter: str) -> Any:
 
 def _misshapen(path: Path, text: str, delimiter: str, header: int, width: int, otherwise: str) -> DataError:
     body = (
-        (i, row)
-        for i, row in enumerate(_records(text, delimiter), 1)
-        if i > header + 1 and any(map(str.strip, row))
+        (i, row) for i, row in enumerate(_records(text, delimiter), 1) if i > header + 1 and any(map(str.strip, row))
     )
     seen = False
     for number, row in body:
@@ -145,9 +133,7 @@ def _misshapen(path: Path, text: str, delimiter: str, header: int, width: int, o
             )
     if not seen:
         return DataError(f"{path} has a header and no trials. Check that the export finished.")
-    return DataError(
-        f"{path} cannot be read as a table: {otherwise}. Open it in a spreadsheet and save it again."
-    )
+    return DataError(f"{path} cannot be read as a table: {otherwise}. Open it in a spreadsheet and save it again.")
 
 
 def read_workbook(path: Path, landmark: str, wanted: str | None) -> Sheet:
@@ -155,26 +141,22 @@ def read_workbook(path: Path, landmark: str, wanted: str | None) -> Sheet:
 
     with CalamineWorkbook.from_path(str(path)) as book:
         grids = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
         }
-    heads = {
-        name: [[label(cell) for cell in row] for row in grid[:_HEAD_ROWS]]
-        for name, grid in grids.items()
-        if grid
-    }
+    heads = {name: [[label(cell) for cell in row] for row in grid[:_HEAD_ROWS]] for name, grid in grids.items() if grid}
     if wanted is not None:
         candidates = [name for name in heads if key(name) == key(wanted)]
         if not candidates:
-            raise DataError(
-                f"{path} has no sheet {wanted!r} with anything on it. {choices(wanted, heads, 'sheets')}"
-            )
+            raise DataError(f"{path} has no sheet {wanted!r} with anything on it. {choices(wanted, heads, 'sheets')}")
     else:
         candidates = [name for name, head in heads.items() if _header_row(head, landmark)[1]] or list(heads)
     if not candidates:
         raise DataError(f"{path} is empty. Check that the export finished.")
     if len(candidates) > 1:
         raise DataError(
-            f"{path} has data on the sheets {listing(map(repr, candidates))}. Choose one with {option('sheet', 'NAME')}."
+            f"{path} has data on the sheets {listing(map(repr, candidates))}. Choose one with "
+            f"{option('sheet', 'NAME')}."
         )
     name = candidates[0]
     header = _header_row(heads[name], landmark)[0]

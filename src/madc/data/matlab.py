@@ -33,15 +33,11 @@ def read_matlab(path: Path, options: ReadOptions) -> tuple[Sheet, bool]:
             return from_columns(str(path), columns, lambda row: f"{path}, trial {row + 1}"), False
 
     numeric = {name: value for name, value in variables.items() if value.dtype != object}
-    tables = [
-        name for name, value in numeric.items() if value.ndim in (2, 3) and value.shape[0] == value.shape[1]
-    ]
+    tables = [name for name, value in numeric.items() if value.ndim in (2, 3) and value.shape[0] == value.shape[1]]
     if options.sheet is not None:
         tables = [_named(path, options.sheet, numeric)]
     if len(tables) != 1:
-        found = listing(
-            f"{name} ({' x '.join(map(str, value.shape)) or '1'})" for name, value in variables.items()
-        )
+        found = listing(f"{name} ({' x '.join(map(str, value.shape)) or '1'})" for name, value in variables.items())
         raise DataError(
             f"{path} should hold one (m+1) x (m+1) x K array of counts, or vectors of trials with one for the "
             f"response. It holds {found or 'nothing that can be read'}. Name the array with {option('sheet', 'NAME')}, "
@@ -63,7 +59,7 @@ def _named(path: Path, name: str, variables: dict[str, Array]) -> str:
 
 
 def _flattened(contents: dict[str, Any], prefix: str = "") -> dict[str, Array]:
-    variables = {}
+    variables: dict[str, Array] = {}
     for name, value in contents.items():
         if isinstance(value, dict):
             variables |= _flattened(value, f"{prefix}{name}.")

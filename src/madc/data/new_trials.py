@@ -23,14 +23,10 @@ def types_of(frame: pd.DataFrame, alternatives: Sequence[str], conditions: Seque
     for name in conditions:
         if name == CHOSEN_LAST:
             last = data.sheet.labels(name, codes=True).values
-            columns[name] = Column(
-                (last[:, None] == np.array(alternatives)).astype(np.int8), np.array([0.0, 1.0])
-            )
+            columns[name] = Column((last[:, None] == np.array(alternatives)).astype(np.int8), np.array([0.0, 1.0]))
         else:
             columns[name] = data.variable(name)
-    return TrialTypes(
-        data.alternatives, data.stimuli.displays[data.stimuli.shown], data.stimuli.graded, columns
-    )
+    return TrialTypes(data.alternatives, data.stimuli.displays[data.stimuli.shown], data.stimuli.graded, columns)
 
 
 def as_frame(types: TrialTypes) -> pd.DataFrame:
@@ -69,9 +65,7 @@ def recoded(name: str, values: Array, like: Column) -> Column:
     levels = {key(level): i for i, level in enumerate(like.levels)}
     for value in values:
         if key(value) not in levels:
-            raise DataError(
-                f"The fit had no trials with {name} = {value!r}. {choices(value, like.levels, 'values')}"
-            )
+            raise DataError(f"The fit had no trials with {name} = {value!r}. {choices(value, like.levels, 'values')}")
     return Column(np.array([levels[key(value)] for value in values]), like.levels)
 
 

@@ -33,9 +33,7 @@ class ReadOptions:
             valid = choices(self.empty_response, ("nogo", "skip"), "choices")
             raise DataError(f"empty_response cannot be {self.empty_response!r}. {valid}")
         if not isinstance(self.answer, Mapping):
-            raise DataError(
-                "answer gives each alternative's response code, as in {'left': 'f', 'right': 'j'}."
-            )
+            raise DataError("answer gives each alternative's response code, as in {'left': 'f', 'right': 'j'}.")
         if isinstance(self.alternatives, str):
             raise DataError("alternatives is a list of labels, as in ['left', 'right'].")
 
@@ -57,7 +55,4 @@ def several(value: Any) -> list[str]:
     """An option that may be absent, one code or a list of them."""
     if value is None:
         return []
-    return [
-        label(item)
-        for item in (value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
-    ]
+    return [label(item) for item in (value if isinstance(value, Iterable) and not isinstance(value, str) else [value])]

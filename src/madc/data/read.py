@@ -85,7 +85,7 @@ def read(
     parts = {stem: _open(path, options) for stem, path in files.items()} or {"": _in_memory(source, options)}
     if any(from_array for _, from_array in parts.values()):
         first = next(iter(parts.values()))[0]
-        labels = several(alternatives) or first.raw("stimulus").labels[:-2]
+        labels = several(alternatives) or first.raw("stimulus").labels[:-1]
         options = replace(options, strength=None, alternatives=labels)
     sheets = {stem: _with_cells_as_rows(part, options) for stem, (part, _) in parts.items()}
     whole = stacked(sheets) if len(sheets) > 1 else next(iter(sheets.values()))
@@ -97,11 +97,7 @@ def read(
 def is_labelled(source: Any) -> bool:
     """Whether a source is files or a frame, and not a bare array."""
     first = source[0] if isinstance(source, list | tuple) and source else source
-    return (
-        isinstance(first, str | os.PathLike)
-        or isinstance(source, Dataset | Mapping)
-        or hasattr(source, "columns")
-    )
+    return isinstance(first, str | os.PathLike) or isinstance(source, Dataset | Mapping) or hasattr(source, "columns")
 
 
 def as_dataset(source: Any) -> Dataset:
@@ -136,22 +132,16 @@ def _open(path: Path, options: ReadOptions) -> tuple[Sheet, bool]:
     """A file's sheet, and whether it was made from an unlabelled array."""
     suffix, landmark = path.suffix.lower(), options.column("response")
     if path.is_dir():
-        raise DataError(
-            f"{path} is a folder. To read the files in it, write a pattern such as {path / '*.csv'}."
-        )
+        raise DataError(f"{path} is a folder. To read the files in it, write a pattern such as {path / '*.csv'}.")
     if path.stat().st_size > limits.FILE_BYTES:
-        raise DataError(
-            f"{path} is larger than the limit of {limits.FILE_BYTES / 2**30:g} GiB. Split it by subject."
-        )
+        raise DataError(f"{path} is larger than the limit of {limits.FILE_BYTES / 2**30:g} GiB. Split it by subject.")
     try:
         if suffix == ".mat":
             return read_matlab(path, options)
         if suffix in _WORKBOOKS:
             return read_workbook(path, landmark, options.sheet), False
         return (
-            read_parquet(path)
-            if suffix in (".parquet", ".pq")
-            else read_text(path, landmark, options.columns)
+            read_parquet(path) if suffix in (".parquet", ".pq") else read_text(path, landmark, options.columns)
         ), False
     except (MadcError, MemoryError):
         raise

@@ -21,9 +21,7 @@ _NO_CUE = {"", "none", "neutral", "no", "nocue", "no cue", "center", "centre"}
 def cued_alternatives(sheet: Sheet, name: str, alternatives: tuple[str, ...]) -> Array:
     """Trials x alternatives: 1 where the cue pointed."""
     cues, m = sheet.labels(name, codes=True), len(alternatives)
-    meanings = dict.fromkeys(_NO_CUE, np.zeros(m, np.int8)) | dict.fromkeys(
-        ("both", "all"), np.ones(m, np.int8)
-    )
+    meanings = dict.fromkeys(_NO_CUE, np.zeros(m, np.int8)) | dict.fromkeys(("both", "all"), np.ones(m, np.int8))
     meanings |= dict(zip(map(key, alternatives), np.eye(m, dtype=np.int8), strict=True))
     unknown = np.array([key(cue) not in meanings for cue in cues.labels])
     if unknown.any():
@@ -51,9 +49,7 @@ def _ready_map(name: str, alternatives: tuple[str, ...], ordered: bool) -> tuple
         raise DataError(f"The map quadrants needs to know which label is where. List them with {order}.")
     if name == "ring":
         if not ordered and any(as_number(text) is None for text in alternatives):
-            raise DataError(
-                f"The map ring needs the order around it. List it with {option('alternatives', 'A,B,C')}."
-            )
+            raise DataError(f"The map ring needs the order around it. List it with {option('alternatives', 'A,B,C')}.")
         steps = [
             "cued",
             *("opposite" if 2 * k == m else f"{k if 2 * k < m else k - m:+d}" for k in range(1, m)),
@@ -69,9 +65,7 @@ def _own_map(given: Mapping[Any, Any], alternatives: tuple[str, ...]) -> tuple[l
     names: list[str] = []
     positions = {}
     for cue, renaming in given.items():
-        new = (
-            {key(old): label(name) for old, name in renaming.items()} if isinstance(renaming, Mapping) else {}
-        )
+        new = {key(old): label(name) for old, name in renaming.items()} if isinstance(renaming, Mapping) else {}
         names = names or list(dict.fromkeys(new.values()))
         if new.keys() != set(map(key, alternatives)) or sorted(new.values()) != sorted(names):
             raise DataError(
@@ -82,9 +76,7 @@ def _own_map(given: Mapping[Any, Any], alternatives: tuple[str, ...]) -> tuple[l
     return names, positions
 
 
-def relabelling(
-    sheet: Sheet, alternatives: tuple[str, ...], options: ReadOptions
-) -> tuple[tuple[str, ...], Column]:
+def relabelling(sheet: Sheet, alternatives: tuple[str, ...], options: ReadOptions) -> tuple[tuple[str, ...], Column]:
     """The new labels, and a column whose levels give each old alternative's new position."""
     name = options.column("cue")
     sheet.position(name, f"Name the column that relabel goes by with {option('cue', 'COLUMN')}.")

@@ -59,9 +59,7 @@ def matches(sheet: Sheet, clause: Clause) -> Array:
     if clause.relation in _ORDERS:
         limit = as_number(clause.values[0])
         if limit is None or len(clause.values) > 1:
-            raise DataError(
-                f"where '{clause}' needs one number after {clause.relation}, with a decimal point."
-            )
+            raise DataError(f"where '{clause}' needs one number after {clause.relation}, with a decimal point.")
         column = sheet.numbers(clause.column)
         return _ORDERS[clause.relation](column.levels, rounded(np.array(limit)))[column.codes]
     column = sheet.labels(clause.column, codes=True)

@@ -45,9 +45,7 @@ class Sheet:
         exact = [i for i in found if self.names[i] == name]
         if len(found) > 1 and len(exact) != 1:
             places = listing(i + 1 for i in found)
-            raise DataError(
-                f"{self.source} has more than one column {name!r} (numbers {places}). Rename all but one."
-            )
+            raise DataError(f"{self.source} has more than one column {name!r} (numbers {places}). Rename all but one.")
         return (exact or found)[0]
 
     def title(self, name: str) -> str:
@@ -144,9 +142,7 @@ def from_columns(source: str, columns: Sequence[tuple[str, Any]], locate: Callab
         values = columns[position][1]
         return from_values(values if rows is None else values.take(rows))
 
-    return Sheet(
-        source, [tidy(name) for name, _ in columns], len(columns[0][1]) if columns else 0, fetch, locate
-    )
+    return Sheet(source, [tidy(name) for name, _ in columns], len(columns[0][1]) if columns else 0, fetch, locate)
 
 
 def arrow_column(values: Any, rows: Array | None) -> Column:

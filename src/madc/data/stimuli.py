@@ -32,9 +32,7 @@ def stimulus_columns(sheet: Sheet, options: ReadOptions) -> list[str]:
             )
         return [sheet.title(name) for name in options.strength.values()]
     if not isinstance(options.strength, str | None):
-        raise DataError(
-            "For a table of trials, strength is the name of a column, or one name per alternative."
-        )
+        raise DataError("For a table of trials, strength is the name of a column, or one name per alternative.")
     graded = options.strength is not None or sheet.has("strength")
     strength = [sheet.title(options.column("strength"))] if graded else []
     if graded and options.stimulus is None and not sheet.has("stimulus"):
@@ -52,9 +50,7 @@ def read_stimuli(sheet: Sheet, responses: Column, options: ReadOptions) -> Stimu
     if isinstance(options.strength, Mapping):
         return _by_alternative(sheet, dict(zip(several(options.strength), names, strict=True)), options)
     return (
-        _labelled(sheet, names, responses, options)
-        if by_label(sheet, options)
-        else _signed(sheet, names[0], options)
+        _labelled(sheet, names, responses, options) if by_label(sheet, options) else _signed(sheet, names[0], options)
     )
 
 
@@ -76,14 +72,10 @@ def _by_alternative(sheet: Sheet, names: dict[str, str], options: ReadOptions) -
     positions = [key(name) for name in alternatives]
     if stray := [name for name in names if key(name) not in positions]:
         raise DataError(f"strength names {listing(stray)}, and the alternatives are {listing(alternatives)}.")
-    columns = {
-        positions.index(key(label)): _magnitudes(sheet, name, options) for label, name in names.items()
-    }
+    columns = {positions.index(key(label)): _magnitudes(sheet, name, options) for label, name in names.items()}
     for name, column in zip(names.values(), columns.values(), strict=True):
         if column.blank.all() and len(columns) > 1:
-            raise DataError(
-                f"{sheet.source}: the column {name!r} is empty on all these trials. Is another one meant?"
-            )
+            raise DataError(f"{sheet.source}: the column {name!r} is empty on all these trials. Is another one meant?")
     shown, example = distinct_rows([column.codes for column in columns.values()], sheet.n_rows)
     displays = np.zeros((len(example), len(alternatives)))
     for k, column in columns.items():
@@ -95,16 +87,12 @@ def _signed(sheet: Sheet, name: str, options: ReadOptions) -> Stimuli:
     column = sheet.numbers(name)
     declared = several(options.alternatives) or several(options.answer)
     if column.blank.any():
-        raise sheet.refusal(
-            name, column.blank[column.codes], "the strength is missing. Write 0 for no stimulus."
-        )
+        raise sheet.refusal(name, column.blank[column.codes], "the strength is missing. Write 0 for no stimulus.")
     if len(declared) == 1:
         column = _magnitudes(sheet, name, options)
         return Stimuli(check_alternatives(declared, sheet.source), column.levels[:, None], column.codes, True)
     if options.alternatives is None and {key(label) for label in declared} <= {"left", "right"}:
-        declared = [
-            next((label for label in declared if key(label) == side), side) for side in ("left", "right")
-        ]
+        declared = [next((label for label in declared if key(label) == side), side) for side in ("left", "right")]
     elif len(several(options.alternatives)) != 2:
         raise DataError(
             f"A signed strength has two sides. Name them with {option('alternatives', 'NEGATIVE,POSITIVE')}."
@@ -148,14 +136,10 @@ def _labelled(sheet: Sheet, names: list[str], responses: Column, options: ReadOp
     shown, example = distinct_rows([labels.codes, strengths.codes], sheet.n_rows)
     lit, strength = lit[labels.codes[example]], strengths.take(example).values
     if (missing := lit.any(1) & np.isnan(strength)).any():
-        raise sheet.refusal(
-            names[1], missing[shown], "a stimulus was shown, and its strength is missing. Fill it in."
-        )
+        raise sheet.refusal(names[1], missing[shown], "a stimulus was shown, and its strength is missing. Fill it in.")
     remarks = {
         "marked as catch had a strength, which was ignored": ~lit.any(1) & (strength > 0),
         "had a stimulus of strength 0, which is no stimulus": lit.any(1) & (strength == 0),
     }
-    notes = tuple(
-        f"{counted(int(rows[shown].sum()), 'row')} {text}." for text, rows in remarks.items() if rows.any()
-    )
+    notes = tuple(f"{counted(int(rows[shown].sum()), 'row')} {text}." for text, rows in remarks.items() if rows.any())
     return Stimuli(alternatives, lit * np.nan_to_num(strength)[:, None], shown, True, notes)

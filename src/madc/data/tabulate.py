@@ -43,9 +43,7 @@ class Tabulation:
         import pandas as pd
 
         index = pd.Index([self.types.describe(row) for row in self.row], name="stimulus")
-        frame = pd.DataFrame(
-            self.counts, index, pd.Index([*self.types.alternatives, BOTH, NOGO], name="response")
-        )
+        frame = pd.DataFrame(self.counts, index, pd.Index([*self.types.alternatives, BOTH, NOGO], name="response"))
         frame = frame.iloc[:, [True] * (frame.shape[1] - 2) + [self.counts[:, -2].any(), True]]
         return frame.astype(int) if (frame == frame.round()).all(axis=None) else frame
 
@@ -64,9 +62,7 @@ def tabulate(
         lit.argmax(1),
         *(ranks(column) for column in displays.T),
     ]
-    display = lookup(
-        distinct_rows(order, len(displays))[0].astype(code_type(len(displays))), data.stimuli.shown
-    )
+    display = lookup(distinct_rows(order, len(displays))[0].astype(code_type(len(displays))), data.stimuli.shown)
     codes = [part for column in columns.values() for part in column.codes.reshape(n_rows, -1).T]
     row, example = distinct_rows([*codes, display], n_rows)
     types = TrialTypes(
@@ -80,7 +76,8 @@ def tabulate(
         of_trial, member = distinct_rows([column.codes for column in groups.values()], n_rows)
         if len(member) > limits.GROUPS or (len(member) > 50 and data.n_trials < 3 * len(member)):
             raise DataError(
-                f"{data.sheet.source}: {listing(groups)} would split the trials into {len(member):,} groups. Group by a "
+                f"{data.sheet.source}: {listing(groups)} would split the trials into {len(member):,} "
+                "groups. Group by a "
                 "column that names subjects or sessions; to follow a slow change, use a formula such as "
                 "c='~ location + bs(trial, df=4)'."
             )

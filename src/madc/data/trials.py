@@ -98,15 +98,11 @@ def _counts(sheet: Sheet, name: str) -> Array:
     return counts
 
 
-def _relabelled(
-    stimuli: Stimuli, response: Array, names: tuple[str, ...], positions: Column
-) -> tuple[Stimuli, Array]:
+def _relabelled(stimuli: Stimuli, response: Array, names: tuple[str, ...], positions: Column) -> tuple[Stimuli, Array]:
     m = len(names)
     shown, example = distinct_rows([stimuli.shown, positions.codes], len(response))
     displays = np.take_along_axis(
         stimuli.displays[stimuli.shown[example]], np.argsort(positions.take(example).values), 1
     )
     answers = np.hstack([positions.levels, np.broadcast_to([m, m + 1], (len(positions.levels), 2))])
-    return stimuli._replace(alternatives=names, displays=displays, shown=shown), answers[
-        positions.codes, response
-    ]
+    return stimuli._replace(alternatives=names, displays=displays, shown=shown), answers[positions.codes, response]

@@ -44,9 +44,7 @@ def found_with_counts(column: Column) -> str:
 
 
 def check_alternatives(names: list[str], source: str) -> tuple[str, ...]:
-    if len({key(name) for name in names}) < len(names) or any(
-        key(n) in NOGO_WORDS | {CATCH, ""} for n in names
-    ):
+    if len({key(name) for name in names}) < len(names) or any(key(n) in NOGO_WORDS | {CATCH, ""} for n in names):
         raise DataError(
             f"{source}: the alternatives would be {listing(map(repr, names))}. Each needs its own label, other than "
             f"catch and nogo; name the label of trials without a stimulus with {option('catch', 'LABEL')}."
@@ -56,14 +54,13 @@ def check_alternatives(names: list[str], source: str) -> tuple[str, ...]:
     if len(names) > limits.ALTERNATIVES:
         raise DataError(
             f"{source} would have {len(names):,} alternatives ({listing(names, most=4)}), and the limit is "
-            f"{limits.ALTERNATIVES}. If the stimulus column holds strengths, name it with {option('strength', 'COLUMN')}."
+            f"{limits.ALTERNATIVES}. If the stimulus column holds strengths, name it with "
+            f"{option('strength', 'COLUMN')}."
         )
     return tuple(names)
 
 
-def alternatives_of(
-    sheet: Sheet, stimuli: Column, responses: Column, options: ReadOptions
-) -> tuple[str, ...]:
+def alternatives_of(sheet: Sheet, stimuli: Column, responses: Column, options: ReadOptions) -> tuple[str, ...]:
     """The alternatives when one column says where the stimulus was."""
     if options.alternatives is not None:
         return check_alternatives(several(options.alternatives), sheet.source)
@@ -103,21 +100,15 @@ def response_meanings(responses: Column, alternatives: tuple[str, ...], options:
     stated = [(code, m + 1) for code in several(options.nogo) + [""] * (options.empty_response == "nogo")]
     for name, codes in options.answer.items():
         if key(name) not in positions:
-            raise DataError(
-                f"answer names {name!r}, which is not one of the alternatives: {listing(alternatives)}."
-            )
+            raise DataError(f"answer names {name!r}, which is not one of the alternatives: {listing(alternatives)}.")
         stated += [(code, positions[key(name)]) for code in several(codes)]
     meanings: dict[str, int] = {}
     for code, meaning in stated:
         if meanings.setdefault(key(code), meaning) != meaning:
-            raise DataError(
-                f"The response code {code!r} is given two meanings. Check the options answer and nogo."
-            )
+            raise DataError(f"The response code {code!r} is given two meanings. Check the options answer and nogo.")
     # Where stimuli and responses are numbered differently, a label that has its own code is no code itself.
     recoded = {key(name) for name in options.answer if key(name).lstrip("-").isdigit()}
-    usual = dict.fromkeys(NOGO_WORDS, m + 1) | {
-        name: k for name, k in positions.items() if name not in recoded
-    }
+    usual = dict.fromkeys(NOGO_WORDS, m + 1) | {name: k for name, k in positions.items() if name not in recoded}
     if m != 2 and usual.get(BOTH) == m:
         del usual[BOTH]
     return np.array([(usual | meanings).get(key(code), UNKNOWN) for code in responses.labels], np.int8)

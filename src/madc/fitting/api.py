@@ -61,7 +61,7 @@ def fit(
     if not counts.any():
         raise DataError("The table has no trials: every count is 0.")
     study, solution = _fit_arrays(counts[None], model, penalty)
-    require_nogo(model, len(study.types.alternatives), counts[:, -1].any(), "The table")
+    require_nogo(model, len(study.types.alternatives), counts[:, -1].sum(), "The table")
     return Fit.solved(study, solution, {})
 
 
@@ -74,18 +74,14 @@ def fit_many(tables: Any, model: Model | None = None, *, penalty: str | None = N
             "repeats along the last axis. Fit it with madc.fit(madc.read(array, strength=[...]))."
         )
     if counts.ndim != 3 or not len(counts):
-        raise DataError(
-            f"fit_many takes B x (m+1) x (m+1) counts, and this array has the shape {counts.shape}."
-        )
+        raise DataError(f"fit_many takes B x (m+1) x (m+1) counts, and this array has the shape {counts.shape}.")
     study, solution = _fit_arrays(counts, checked(model), penalty)
     return Fits(study, pd.RangeIndex(len(counts), name="table"), [(np.arange(len(counts)), solution)])
 
 
 def checked(model: Model | None, *, grouped: bool = False) -> Model:
     if not isinstance(model, Model | None):
-        raise ModelError(
-            f"The model must be made with madc.Model(...), as in Model(rule='forced'). Got {model!r}."
-        )
+        raise ModelError(f"The model must be made with madc.Model(...), as in Model(rule='forced'). Got {model!r}.")
     if model is not None and model.group_terms and not grouped:
         raise ModelError(
             "A group term such as (1 | subject) is for sample. Elsewhere subjects are kept apart, so remove it."
@@ -98,26 +94,16 @@ def _fit_arrays(counts: Array, model: Model, penalty: str | None) -> tuple[Study
     m, n_rows = alternatives_in(counts.shape[1:], rule.other_responses, rule.name)
     refuse_proportions(counts, "The table")
     design = plain_design(model, m, n_rows)
-    note = (
-        UNLABELLED
-        if not rule.forced
-        else "The table had no labels, so its rows were read as stimuli in order."
-    )
+    note = UNLABELLED if not rule.forced else "The table had no labels, so its rows were read as stimuli in order."
     if rule.forced and n_rows > m:
         note += " The last is catch trials."
-    study = Study(model, design.terms.types, penalty, lambda: Account("the table", notes=(note,))).given(
-        design.terms
-    )
-    if (
-        model.settings
-    ):  # the default model is identified by a full table, and says what a partial one leaves open
-        require_identified(design, counts.any((0, 2)))
+    study = Study(model, design.terms.types, penalty, lambda: Account("the table", notes=(note,))).given(design.terms)
+    if model.settings:  # the default model is identified by a full table, and says what a partial one leaves open
+        require_identified(design, counts.sum((0, 2)) > 0)
     return study, solve(design, counts.copy(), jeffreys=penalty is not None)
 
 
-def study_of(
-    data: Dataset, model: Model, by: tuple[str, ...], penalty: str | None
-) -> tuple[Study, Tabulation, Array]:
+def study_of(data: Dataset, model: Model, by: tuple[str, ...], penalty: str | None) -> tuple[Study, Tabulation, Array]:
     table, counts = count_for(model, data, by)
 
     def accounting() -> Account:
@@ -130,9 +116,7 @@ def group_index(table: Tabulation) -> pd.Index:
     """The groups' labels; as numbers if that is what all of a column's are."""
     levels = []
     for column in table.groups.values():
-        whole = all(
-            text.lstrip("-").isascii() and text.isdigit() and str(int(text)) == text for text in column.labels
-        )
+        whole = all(text.lstrip("-").isascii() and text.isdigit() and str(int(text)) == text for text in column.labels)
         levels.append([int(text) for text in column.values] if whole else column.values.tolist())
     index = pd.MultiIndex.from_arrays(levels, names=list(table.groups))
     return index if index.nlevels > 1 else index.get_level_values(0)
@@ -143,7 +127,5 @@ def _fit_dataset(data: Dataset, model: Model, by: Any, pool: bool, penalty: str 
     parts = list(blocks(study.terms, table, counts))
     whole = parts[0][1] if len(parts) == 1 else Design(study.terms, np.arange(len(study.types)))
     require_identified(whole, np.bincount(table.row, counts.sum(1)) > 0)
-    solved = [
-        (members, solve(design, tables, jeffreys=penalty is not None)) for members, design, tables in parts
-    ]
+    solved = [(members, solve(design, tables, jeffreys=penalty is not None)) for members, design, tables in parts]
     return Fits(study, group_index(table), solved) if study.by else Fit.solved(study, solved[0][1], {})

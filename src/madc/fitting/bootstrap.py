@@ -52,9 +52,7 @@ class Bootstrap(Presentable):
 
     def summary(self, *, level: float = 0.95) -> pd.DataFrame:
         """Percentile intervals of the parameters, and the share of replicates that are infinite or undetermined."""
-        return _percentiles(
-            self._values(self.original.design.terms.parameters, [self.original]), self.samples, level
-        )
+        return _percentiles(self._values(self.original.design.terms.parameters, [self.original]), self.samples, level)
 
     def measures(self, *, level: float = 0.95) -> pd.DataFrame:
         """The same for the derived measures."""
@@ -64,8 +62,7 @@ class Bootstrap(Presentable):
         """The same for any function of parameters and measures, such as `lambda p: p['d[1]'] / p['d[2]']`."""
         original = self._values(self.original.design.terms.parameters + self._measures, [self.original])
         values = (
-            pd.DataFrame({"value": function(table)})
-            for table in (original, self.samples.join(self.measure_samples))
+            pd.DataFrame({"value": function(table)}) for table in (original, self.samples.join(self.measure_samples))
         )
         return _percentiles(next(values), next(values), level).iloc[0]
 
@@ -86,9 +83,7 @@ def _percentiles(original: pd.DataFrame, samples: pd.DataFrame, level: float) ->
     return pd.DataFrame(columns, samples.columns.rename("parameter"))
 
 
-def bootstrap(
-    study: Study, solution: Solution, group: dict[str, Any], n: int, seed: int, resample: str
-) -> Bootstrap:
+def bootstrap(study: Study, solution: Solution, group: dict[str, Any], n: int, seed: int, resample: str) -> Bootstrap:
     require_whole("The number of replicates", n, 2, 2e8 // solution.counts.size)
     counts = solution.counts[0]
     if not solution.summits.converged[0] or counts.sum() < 1:
@@ -128,7 +123,7 @@ def _by_cluster(study: Study, solution: Solution, group: dict[str, Any], name: s
             f"{_FEWEST_CLUSTERS}. Resample trials; or, to resample subjects, fit with pool=True."
         )
     lines, tables = own[table.group], np.zeros((own.sum(), *solution.counts.shape[1:]))
-    tables[
-        (np.cumsum(own) - 1)[table.group[lines]], np.searchsorted(solution.design.rows, table.row[lines])
-    ] = counts[lines]
+    tables[(np.cumsum(own) - 1)[table.group[lines]], np.searchsorted(solution.design.rows, table.row[lines])] = counts[
+        lines
+    ]
     return tables.reshape(len(tables), -1)

@@ -85,9 +85,7 @@ class Estimates:
         information += np.eye(ridge.shape[1]) * ridge[:, None]
         units = self._units(gradients)
         with np.errstate(all="ignore"):
-            variance = np.einsum(
-                "tqp,tpq->tq", gradients, np.linalg.solve(information, gradients.transpose(0, 2, 1))
-            )
+            variance = np.einsum("tqp,tpq->tq", gradients, np.linalg.solve(information, gradients.transpose(0, 2, 1)))
             table, quantity = np.nonzero(~(np.abs(variance) <= (HUGE_ERROR * units) ** 2) & ~np.isnan(values))
         if not len(table):
             return values
@@ -95,11 +93,11 @@ class Estimates:
         unit, value, ordinary = units[table, quantity], values[table, quantity], self._ordinary[quantity]
         enough, is_flat = part.summits.value[table] - _FLAT - 1e-12 * part.counts.sum((1, 2))[table], []
         for side, farther in ((-1, np.minimum), (1, np.maximum)):
-            target = np.clip(
-                farther(value, ordinary) + side * _PROBE * unit, *self.quantities.bounds[:, quantity]
-            )
+            target = np.clip(farther(value, ordinary) + side * _PROBE * unit, *self.quantities.bounds[:, quantity])
             tethers = Tethers(nodes[quantity], target, unit**-2.0, enough)
-            is_flat.append(part.tethered(likelihood, table, part.theta[table, None], tethers).value >= enough)
+            pulled = part.tethered(likelihood, table, part.theta[table, None], tethers)
+            # Without the spring's own energy, so that being stopped by a bound does not count as a fall.
+            is_flat.append(pulled.value + 0.5 * ((pulled.position - target) / unit) ** 2 >= enough)
         below, above = is_flat
         low, high = self.quantities.bounds[:, quantity]
         values[table, quantity] = np.select(

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from importlib import import_module
 from os import PathLike
 from typing import Any
 
@@ -58,9 +59,7 @@ class Fit(Presentable):
 
     @cached_property
     def solution(self) -> Solution:
-        return solve(
-            Design(self.study.terms, self.rows), self.counts[None], jeffreys=self.study.penalty is not None
-        )
+        return solve(Design(self.study.terms, self.rows), self.counts[None], jeffreys=self.study.penalty is not None)
 
     @cached_property
     def _estimates(self) -> Estimates:
@@ -85,9 +84,7 @@ class Fit(Presentable):
     @cached_property
     def params(self) -> pd.Series:
         """The estimates: ±inf where the maximum lies at infinity, and NaN where the data leave one open."""
-        return pd.Series(
-            self._estimates.values[0], _index(self._estimates.quantities).view(), name="estimate"
-        )
+        return pd.Series(self._estimates.values[0], _index(self._estimates.quantities).view(), name="estimate")
 
     @cached_property
     def se(self) -> pd.Series:
@@ -125,9 +122,7 @@ class Fit(Presentable):
     @property
     def swapped(self) -> bool:
         """Whether the response codes look swapped. Against a standard, a weak test is rightly chosen less often."""
-        return self.model.standard is None and looks_swapped(
-            self.study.types.strengths[self.rows], self.counts
-        )
+        return self.model.standard is None and looks_swapped(self.study.types.strengths[self.rows], self.counts)
 
     @cached_property
     def on_bounds(self) -> list[str]:
@@ -228,6 +223,10 @@ class Fit(Presentable):
         columns stimulus, strength and any that the formulas use.
         """
         return predict(self.solution, trials, level)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Observed against predicted proportions. `madc.plot` has the other figures."""
+        return import_module("madc.plot").predicted(self, ax=ax)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything to a JSON file that `madc.load` reads."""

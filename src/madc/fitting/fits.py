@@ -99,15 +99,11 @@ class Fits(Presentable):
 
     @cached_property
     def se(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            self._gather(lambda estimates: estimates.errors, "se"), self.index, self.params.columns
-        )
+        return pd.DataFrame(self._gather(lambda estimates: estimates.errors, "se"), self.index, self.params.columns)
 
     @cached_property
     def loglik(self) -> pd.Series:
-        return pd.Series(
-            self._gather(lambda estimates: estimates.solution.loglik, "loglik"), self.index, name="loglik"
-        )
+        return pd.Series(self._gather(lambda estimates: estimates.solution.loglik, "loglik"), self.index, name="loglik")
 
     @cached_property
     def converged(self) -> pd.Series:
@@ -136,9 +132,7 @@ class Fits(Presentable):
     def _stacked(self, tables: list[pd.DataFrame], size: int | None = None) -> pd.DataFrame:
         table = pd.concat(tables)
         groups = self.index.repeat(size or [len(part) for part in tables]).to_frame(index=False)
-        return table.set_axis(
-            pd.MultiIndex.from_arrays([*(column for _, column in groups.items()), table.index])
-        )
+        return table.set_axis(pd.MultiIndex.from_arrays([*(column for _, column in groups.items()), table.index]))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write everything to a JSON file that `madc.load` reads."""
@@ -148,7 +142,7 @@ class Fits(Presentable):
         """Write the estimates as a tidy .csv or .xlsx table."""
         self._report("export").export_fits(self, path)
 
-    __reduce__ = Fit.__reduce__  # type: ignore[assignment]
+    __reduce__ = Fit.__reduce__
 
 
 def each_fit(result: Fit | Fits) -> list[Fit]:

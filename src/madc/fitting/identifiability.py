@@ -41,7 +41,7 @@ def _directions(design: Design, present: Array) -> tuple[Array, Array, Array]:
 
 def _by_presence(design: Design, counts: Array, measure: Callable[[Array, Array], Any]) -> Array:
     """`measure(null directions, idle θ)` for each table, worked out once for each set of trial types."""
-    present = counts.any(-1)
+    present = counts.sum(-1) > 0
     if present.all():
         patterns, which = present[:1], np.zeros(len(counts), int)
     else:

@@ -20,7 +20,7 @@ class Tethers(NamedTuple):
     """For each task, a spring that pulls a node toward a target, and a value that is good enough."""
 
     node: Array
-    target: Array
+    target: Array | float
     stiffness: Array | float
     enough: Array | float = math.inf
 
@@ -45,9 +45,7 @@ def maximise(
 ) -> Summits:
     """Climb from each start, on the table of `counts` that `tables` names. `free` has one row, or one per table."""
     theta, report = np.array(starts, order="C"), np.empty((len(tables), 4))
-    springs = (
-        np.zeros((0, 4)) if tethers is None else np.column_stack(np.broadcast_arrays(*tethers)).astype(float)
-    )
+    springs = np.zeros((0, 4)) if tethers is None else np.column_stack(np.broadcast_arrays(*tethers)).astype(float)
     _run(model, counts, tables, theta, free, jeffreys, springs, report, np.empty((0, 0)))
     return Summits(theta, report[:, 0], report[:, 1] > 0, report[:, 2], report[:, 3])
 
@@ -116,12 +114,8 @@ def _work(
     size, n_nodes = model.tape.n_parameters, len(model.tape.operation)
     cells, each = model.n_rows * model.responder.n_responses, size * size + n_nodes
     vectors, spare_slopes = stack(4 * size), pointer_to(slopes, len(slopes) - len(model.tape.slope))
-    one = Point(
-        stack(size), stack(size), pointer_to(room, 0), pointer_to(room, size * size), pointer_to(slopes, 0)
-    )
-    other = Point(
-        stack(size), stack(size), pointer_to(room, each), pointer_to(room, each + size * size), spare_slopes
-    )
+    one = Point(stack(size), stack(size), pointer_to(room, 0), pointer_to(room, size * size), pointer_to(slopes, 0))
+    other = Point(stack(size), stack(size), pointer_to(room, each), pointer_to(room, each + size * size), spare_slopes)
     climbing = len(derivatives) == 0
     for i in range(first, last):
         node, target, stiffness, enough = 0, 0.0, 0.0, math.inf
@@ -131,9 +125,7 @@ def _work(
         task = Task(pointer_to(counts, tables[i] * cells), mask, jeffreys, climbing, node, target, stiffness)
         for j in range(size):
             one.theta[j] = theta[i, j]
-        best = _climb(
-            model, task, enough, one, other, vectors, pointer_to(room, 2 * each), pointer_to(report, 4 * i)
-        )
+        best = _climb(model, task, enough, one, other, vectors, pointer_to(room, 2 * each), pointer_to(report, 4 * i))
         for j in range(size):
             theta[i, j] = best.theta[j]
         for j in range(derivatives.shape[1]):

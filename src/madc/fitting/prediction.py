@@ -29,9 +29,7 @@ def contrast(design: Design, counts: Array, weights: str | Mapping[str, float]) 
     terms = design.terms
     if isinstance(weights, str):
         title, pieces = weights, ["+", *re.split(r"\s+([+-])\s+(?![^\[]*\])", weights.strip())]
-        pairs = [
-            (name, 1.0 if sign == "+" else -1.0) for sign, name in zip(pieces[::2], pieces[1::2], strict=True)
-        ]
+        pairs = [(name, 1.0 if sign == "+" else -1.0) for sign, name in zip(pieces[::2], pieces[1::2], strict=True)]
     else:
         pairs = [(name, float(weight)) for name, weight in weights.items()]
         title = " ".join(f"{weight:+g} {name}" for name, weight in pairs)
@@ -49,9 +47,7 @@ def at_conditions(terms: Terms, conditions: Mapping[str, Any]) -> Quantities:
     for name, value in conditions.items():
         if name not in columns:
             raise ModelError(f"The formulas do not use {name!r}. {choices(name, columns, 'variables')}")
-        columns[name] = recoded(name, np.array([value], object), columns[name]).take(
-            np.zeros(len(types), int)
-        )
+        columns[name] = recoded(name, np.array([value], object), columns[name]).take(np.zeros(len(types), int))
     moved = terms.on(replace(types, columns=columns))
     for family in moved.families.values():
         if not family.cells.few:
@@ -62,18 +58,14 @@ def at_conditions(terms: Terms, conditions: Mapping[str, Any]) -> Quantities:
 def thresholds(solution: Solution, d: float, level: float) -> pd.DataFrame:
     terms = solution.design.terms
     if terms.model.curve.log_threshold is None:
-        raise ModelError(
-            "A threshold needs a curve. Fit with psychophysical='naka-rushton', 'linear' or 'power'."
-        )
+        raise ModelError("A threshold needs a curve. Fit with psychophysical='naka-rushton', 'linear' or 'power'.")
     if not (isinstance(d, Real) and 0 < d < np.inf):
         raise ModelError(f"A threshold is the strength at which d reaches a number above 0. Got {d!r}.")
     cells = find_cells(terms.types, terms.d_variables, terms.types.strengths != 0)
     if not cells.few:
         raise ModelError("Thresholds need conditions, and the curve here follows a continuous covariate.")
     places, size = examples(cells), terms.n_parameters
-    run = Run(
-        cells.names("threshold"), terms.model.curve.log_threshold(terms.curve_at(places), d), logged=True
-    )
+    run = Run(cells.names("threshold"), terms.model.curve.log_threshold(terms.curve_at(places), d), logged=True)
     quantities = Quantities(size, [run])
     table = summarise(Estimates(solution, quantities), level)
     if solution.summits.converged[0]:
@@ -93,9 +85,7 @@ def _grid(types: TrialTypes, strengths: Any) -> pd.DataFrame:
         return grid
     conditions = as_frame(types).iloc[:, -len(types.columns) :].drop_duplicates()
     if len(conditions) > 200:
-        raise DataError(
-            "This model has many conditions. Give predict a DataFrame with the ones that you want."
-        )
+        raise DataError("This model has many conditions. Give predict a DataFrame with the ones that you want.")
     return conditions.merge(grid, how="cross")
 
 
@@ -110,9 +100,7 @@ def predict(solution: Solution, trials: Any, level: float) -> pd.DataFrame:
     frame = pd.DataFrame(trials) if isinstance(trials, pd.DataFrame | Mapping) else _grid(types, trials)
     more = types_of(frame, types.alternatives, list(types.columns))
     if more.graded != types.graded:
-        raise DataError(
-            f"The fit {'used' if types.graded else 'had no'} strengths, and the new trials must match."
-        )
+        raise DataError(f"The fit {'used' if types.graded else 'had no'} strengths, and the new trials must match.")
     design, responses = extended(solution.design, more), solution.design.terms.responses
     p, lower, upper = probability_bands(solution, design, level)
     rows = frame.iloc[np.arange(len(frame)).repeat(len(responses))].reset_index(drop=True)

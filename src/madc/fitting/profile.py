@@ -47,9 +47,7 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
     # A profile that has levelled off well past the estimate will not fall further, and is hard to follow.
     beyond = np.maximum(estimate, ordinary) + 1.5 * search.unit + 2 * np.nan_to_num(search.error)
     endless = beyond + _ENDLESS * search.unit
-    target = estimate + np.where(
-        regular, z * scale * (1 + 1 / 30), np.maximum((ordinary - estimate) / 2, scale)
-    )
+    target = estimate + np.where(regular, z * scale * (1 + 1 / 30), np.maximum((ordinary - estimate) / 2, scale))
     inside, outside = estimate.copy(), np.full(len(side), np.inf)
     limit, theta, active = np.full(len(side), np.nan), solution.theta[search.table], np.arange(len(side))
     fresh = solution.starts_near(3)[:, 1:]
@@ -86,9 +84,7 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
         farthest = spring + 2 * np.maximum(travelled, scale[active])
         onward = np.where(proposal > low, np.minimum(proposal, farthest), farthest)
         onward = np.maximum(onward, spring + travelled) if attempt >= 4 else onward
-        bracketed = np.where(
-            (proposal > low) & (proposal < high) & (attempt % 4 < 3), proposal, (low + high) / 2
-        )
+        bracketed = np.where((proposal > low) & (proposal < high) & (attempt % 4 < 3), proposal, (low + high) / 2)
         target[active] = np.where(np.isinf(high), onward, bracketed)
         active = active[np.isnan(found)]
         if not len(active):

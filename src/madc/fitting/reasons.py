@@ -27,9 +27,7 @@ def explain(estimates: Estimates) -> dict[str, str]:
     design, counts = solution.design, solution.counts[0]
     gradients = estimates.quantities.gradients(solution.theta)[0]
     log_p = design.probabilities(solution.theta, log=True)[0]
-    vanishing = (
-        (counts == 0) & counts.any(1, keepdims=True) & (np.exp(log_p) * counts.sum(1, keepdims=True) < 1e-4)
-    )
+    vanishing = (counts == 0) & counts.any(1, keepdims=True) & (np.exp(log_p) * counts.sum(1, keepdims=True) < 1e-4)
     tried = _tried(design, counts)
     infinite = [name for name, state in zip(names, status, strict=True) if state == INFINITE]
 
@@ -84,6 +82,7 @@ def _empty_cells(design: Design, counts: Array, cells: Array) -> str:
             parts.append(f"all {trials} had the response {responses[counts[row].argmax()]!r}")
         else:
             parts.append(
-                f"none of {trials} had the response {' or '.join(repr(responses[i]) for i in np.flatnonzero(cells[row]))}"
+                f"none of {trials} had the response "
+                f"{' or '.join(repr(responses[i]) for i in np.flatnonzero(cells[row]))}"
             )
     return "; ".join(parts[:3]) + ("; and others likewise" if len(parts) > 3 else "")

@@ -40,9 +40,7 @@ class Solution:
     def loglik(self) -> Array:
         value = self.summits.value
         if self.penalised:
-            value = evaluate(
-                self.design.likelihood, self.counts, np.arange(len(self)), self.theta, self.free
-            )[0]
+            value = evaluate(self.design.likelihood, self.counts, np.arange(len(self)), self.theta, self.free)[0]
         return np.where(self.summits.converged, np.minimum(value, 0.0), np.nan)
 
     def take(self, tables: Array | slice) -> "Solution":
@@ -70,9 +68,7 @@ class Solution:
         if terms.concave:
             return self.theta[:, None]
         free = self.free[:, None] > 0
-        return np.concatenate(
-            [self.theta[:, None], np.where(free, terms.starts[:extra], self.theta[:, None])], 1
-        )
+        return np.concatenate([self.theta[:, None], np.where(free, terms.starts[:extra], self.theta[:, None])], 1)
 
     def refit(self, counts: Array) -> "Solution":
         """Fit tables x repeats of similar tables, as one batch."""
@@ -109,18 +105,14 @@ def solve(
     free = np.ones((1, design.terms.n_parameters)) if free is None else np.ascontiguousarray(free, float)
     thorough = starts is None and not design.terms.concave
     starts = design.terms.starts[None] if starts is None else starts
-    plain = Solution(
-        design, counts, free, best_of(design.likelihood, counts, tables, starts, free, False, None)
-    )
+    plain = Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, False, None))
     if thorough:
         _search_further(plain)
     if not jeffreys:
         return plain
     # The penalty is a determinant, which a parameter with no trials would send to 0.
     free = free * estimable(design, counts)
-    return Solution(
-        design, counts, free, best_of(design.likelihood, counts, tables, starts, free, True, None), plain
-    )
+    return Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, True, None), plain)
 
 
 def _search_further(solution: Solution) -> None:
@@ -132,9 +124,7 @@ def _search_further(solution: Solution) -> None:
     )
     tables = np.flatnonzero(doubtful | ~summits.converged)
     if len(tables) and len(far):
-        starts = np.concatenate(
-            [summits.theta[tables, None], np.broadcast_to(far, (len(tables), *far.shape))], 1
-        )
+        starts = np.concatenate([summits.theta[tables, None], np.broadcast_to(far, (len(tables), *far.shape))], 1)
         found = best_of(solution.design.likelihood, counts, tables, starts, solution.free, False, None)
         for part, better in zip(summits, found, strict=True):
             part[tables] = better
@@ -165,16 +155,12 @@ def best_of(
     for first in range(0, max(n_tasks, 1), step):
         tasks = np.arange(first, min(first + step, n_tasks))
         each = tasks.repeat(n_starts)
-        springs = (
-            None if tethers is None else Tethers(*(part[each] for part in np.broadcast_arrays(*tethers)))
-        )
+        springs = None if tethers is None else Tethers(*(part[each] for part in np.broadcast_arrays(*tethers)))
         flat = starts[tasks].reshape(len(each), size)
         summits = maximise(likelihood, counts, tables[each], flat, free, jeffreys=jeffreys, tethers=springs)
         # Among equals the first that converged wins, so that rounding does not choose.
         value = np.nan_to_num(summits.value, nan=-np.inf, neginf=-np.inf).reshape(-1, n_starts)
         equal = value >= value.max(1, keepdims=True) - 1e-6
-        winners = np.arange(len(tasks)) * n_starts + (
-            equal * (1 + summits.converged.reshape(-1, n_starts))
-        ).argmax(1)
+        winners = np.arange(len(tasks)) * n_starts + (equal * (1 + summits.converged.reshape(-1, n_starts))).argmax(1)
         pieces.append([part[winners] for part in summits])
     return Summits(*map(np.concatenate, zip(*pieces, strict=True)))

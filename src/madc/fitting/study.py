@@ -84,9 +84,7 @@ def count_for(
     rule, m, source = model.decision_rule, len(data.alternatives), data.sheet.source
     both, nogo = table.counts[:, m:].sum(0)
     if both and BOTH not in rule.other_responses:
-        raise ModelError(
-            f"{source} has {counted(both, 'response')} of 'both', which needs the identification rule."
-        )
+        raise ModelError(f"{source} has {counted(both, 'response')} of 'both', which needs the identification rule.")
     if nogo and rule.forced:
         raise ModelError(
             f"{source} has {counted(nogo, 'NoGo response')}, which the forced rule cannot give. Use the detection "
@@ -98,19 +96,12 @@ def count_for(
     if model.curve.log_threshold is None:
         _require_levels(table, source)
     elif NUMBERED in data.account.notes:
-        raise ModelError(
-            f"A curve needs the real strengths of {source}. Give them with {option('strength', 'NAME')}."
-        )
+        raise ModelError(f"A curve needs the real strengths of {source}. Give them with {option('strength', 'NAME')}.")
     return table, table.of_responses(data.alternatives + rule.other_responses)
 
 
 def require_nogo(model: Model, m: int, nogo: float, source: str) -> None:
-    if (
-        not nogo
-        and m > 1
-        and not model.decision_rule.forced
-        and BOTH not in model.decision_rule.other_responses
-    ):
+    if not nogo and m > 1 and not model.decision_rule.forced and BOTH not in model.decision_rule.other_responses:
         raise ModelError(
             f"{source} has no NoGo responses, which the {model.rule} rule needs to place the criteria. If the task "
             "forced a choice, use --rule forced (in Python, Model(rule='forced')). If one of the responses means "
@@ -144,7 +135,5 @@ def blocks(terms: Terms, table: Tabulation, counts: Array) -> Iterator[tuple[Arr
         lines = np.concatenate([np.arange(starts[group], starts[group + 1]) for group in members])
         present = np.bincount(table.row[lines], minlength=n_rows) > 0
         tables = np.zeros((len(members), np.count_nonzero(present), counts.shape[1]))
-        tables[np.searchsorted(members, table.group[lines]), (np.cumsum(present) - 1)[table.row[lines]]] = (
-            counts[lines]
-        )
+        tables[np.searchsorted(members, table.group[lines]), (np.cumsum(present) - 1)[table.row[lines]]] = counts[lines]
         yield np.array(members), Design(terms, np.flatnonzero(present)), tables

@@ -105,9 +105,7 @@ def against_standard(standard: float) -> Curve:
         (Parameter("beta_t", formula="~ 1"), Parameter("beta_s", formula="~ 1")),
         d=lambda p, x: p["beta_t"] * x - p["beta_s"] * standard,
         start=start,
-        log_threshold=lambda p, d: ((p["beta_s"] * standard + d) * p["beta_t"].through(RECIPROCAL)).through(
-            LOG
-        ),
+        log_threshold=lambda p, d: ((p["beta_s"] * standard + d) * p["beta_t"].through(RECIPROCAL)).through(LOG),
         concave=True,
         span=lambda x: np.maximum(np.abs(x - standard), 1e-3 * standard),
     )

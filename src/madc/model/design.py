@@ -42,9 +42,7 @@ class Design:
         self.bounds.record(recorder)
         bounds = self.bounds.record(recorder)
         first_bound, nodes = recorder.size - len(bounds), quantities.record(recorder)
-        return Likelihood(
-            recorder.finish(), responder, int(rows[0]), len(rows), first_bound, len(bounds)
-        ), nodes
+        return Likelihood(recorder.finish(), responder, int(rows[0]), len(rows), first_bound, len(bounds)), nodes
 
     def probabilities(self, theta: Array, *, log: bool = False) -> Array:
         """Rows of θ x trial types x responses."""
@@ -70,7 +68,7 @@ class Design:
         mean = [d[index] * (index >= 0) for index in stimuli.index[self.rows].T]
         options: dict[str, object] = {name: terms.at(name, self._places(0)) for name in model.options}
         if model.decision_rule.needs == "weights":
-            conditions, weights = self._weights
+            conditions, weights = self.weights
             options["weights"] = [weights[index] for index in conditions.index[self.rows].T]
         criterion = [terms.criterion(self._places(k)) for k in alternatives]
         return wire(model.decision_rule, mean, criterion, options, model.noise, model.lapse_to)
@@ -81,15 +79,14 @@ class Design:
         tested = shown & self._marked(self.rows if self.tested is None else self.tested)
         # Where this observer never met a condition's stimuli, the other observers' strengths stand in.
         tested |= shown & ~np.isin(conditions.index, conditions.index[tested])
-        stimuli = find_cells(
-            self.terms.types, (*conditions.conditions, *self.terms.d_variables, STRENGTH), tested
-        )
+        stimuli = find_cells(self.terms.types, (*conditions.conditions, *self.terms.d_variables, STRENGTH), tested)
         places = examples(stimuli)
         present, groups = np.unique(conditions.index[places], return_inverse=True)
         return present, places, groups
 
     @cached_property
-    def _weights(self) -> tuple[Cells, Expression]:
+    def weights(self) -> tuple[Cells, Expression]:
+        """For the weighted rule: the conditions, and the mean d of each."""
         conditions = find_cells(self.terms.types, self.terms.d_variables)
         present, places, groups = self.tested_stimuli(conditions)
         if len(present) < len(conditions):
@@ -108,12 +105,8 @@ class Design:
             for sign, limit in ((1.0, family.kind.low), (-1.0, family.kind.high)):
                 if np.isfinite(limit) and family.size:
                     cells = np.setdiff1d(family.cells.index[self.rows], -1)
-                    names = (
-                        np.array(family.names)[cells].tolist() if family.cells.few else [name] * len(cells)
-                    )
-                    runs.append(
-                        Run([f"{n} = {limit:g}" for n in names], (family.values[cells] - limit) * sign)
-                    )
+                    names = np.array(family.names)[cells].tolist() if family.cells.few else [name] * len(cells)
+                    runs.append(Run([f"{n} = {limit:g}" for n in names], (family.values[cells] - limit) * sign))
         if terms.model.decision_rule.nogo_zone:
             keys = np.hstack(
                 [f.cells.index[self.rows] for name, f in terms.families.items() if name[:2] in ("c", "c ")]
@@ -122,6 +115,6 @@ class Design:
             width = (terms.criterion(self._places(0)) + terms.criterion(self._places(1)))[distinct]
             runs.append(Run(["the two criteria sum to 0"] * len(width), width - _NARROWEST_ZONE))
         if terms.model.decision_rule.needs == "weights":
-            conditions, weights = self._weights
+            conditions, weights = self.weights
             runs.append(Run([f"{name} = 0" for name in conditions.names("mean d")], weights - _LEAST_WEIGHT))
         return Quantities(terms.n_parameters, runs)

@@ -87,9 +87,7 @@ def linear(matrix: Array, block: Block = THETA, first: int = 0) -> Expression:
     if matrix.shape[1] <= 16:
         index = np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape)
     else:
-        index = np.argsort(matrix == 0, axis=1, kind="stable")[
-            :, : np.count_nonzero(matrix, 1).max(initial=0)
-        ]
+        index = np.argsort(matrix == 0, axis=1, kind="stable")[:, : np.count_nonzero(matrix, 1).max(initial=0)]
         matrix = np.take_along_axis(matrix, index, 1)
     return Expression((Part(block, index + first, matrix),), np.zeros(len(matrix)))
 

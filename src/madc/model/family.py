@@ -43,11 +43,7 @@ class Cells:
             np.array([condition_label(name, level) for level in column.levels], object)[column.codes]
             for name, column in self.conditions.items()
         ]
-        return (
-            [f"{stem}[{', '.join(cell)}]" for cell in zip(*words, strict=True)]
-            if words
-            else [stem] * len(self)
-        )
+        return [f"{stem}[{', '.join(cell)}]" for cell in zip(*words, strict=True)] if words else [stem] * len(self)
 
 
 def find_cells(types: TrialTypes, names: tuple[str, ...], where: Array | None = None) -> Cells:
@@ -56,12 +52,8 @@ def find_cells(types: TrialTypes, names: tuple[str, ...], where: Array | None = 
     rows, alternatives = np.nonzero(np.ones(index.shape, bool) if where is None else where)
     ordered = sorted(dict.fromkeys(names), key=lambda name: (name != LOCATION, name != STRENGTH))
     columns = {name: types.variable(name).take((rows, alternatives)) for name in ordered}
-    index[rows, alternatives], example = distinct_rows(
-        [column.codes for column in columns.values()], len(rows)
-    )
-    return Cells(
-        index, {name: column.take(example) for name, column in columns.items()}, alternatives[example]
-    )
+    index[rows, alternatives], example = distinct_rows([column.codes for column in columns.values()], len(rows))
+    return Cells(index, {name: column.take(example) for name, column in columns.items()}, alternatives[example])
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,9 +135,7 @@ class Family:
                     "by_cell",
                 )
                 if not self.kind.low <= value <= self.kind.high or (self.kind.logged and value <= 0):
-                    span = (
-                        "above 0" if self.kind.logged else f"between {self.kind.low:g} and {self.kind.high:g}"
-                    )
+                    span = "above 0" if self.kind.logged else f"between {self.kind.low:g} and {self.kind.high:g}"
                     raise ModelError(f"{name} cannot be fixed at {value:g}: it must be {span}.")
                 value = math.log(value) if self.kind.logged else value
             else:
@@ -160,9 +150,7 @@ class Family:
         matrix = np.vstack([self.by_cell.matrix, np.zeros(self.size)])
         patterns = matrix[np.unique(self.cells.index, axis=0)]
         common = self.by_cell.matrix @ null_space((patterns[:, 1:] - patterns[:, :1]).reshape(-1, self.size))
-        family = self._constrained(
-            common.T @ self.by_cell.matrix, -common.T @ self.by_cell.offset, self.kind.name
-        )
+        family = self._constrained(common.T @ self.by_cell.matrix, -common.T @ self.by_cell.offset, self.kind.name)
         return replace(family, is_centred=True)
 
     def _constrained(self, matrix: Array, target: Array, name: str) -> "Family":
@@ -174,13 +162,9 @@ class Family:
         directions, origin = np.eye(self.size)[:, ~solved], np.zeros(self.size)
         directions[solved], origin[solved] = _tidied(solution[:, :-1]), solution[:, -1]
         if not np.allclose(matrix @ origin, target, atol=1e-8):
-            raise ModelError(
-                f"{name} cannot be fixed there: the formula and the other fixed values forbid it."
-            )
+            raise ModelError(f"{name} cannot be fixed there: the formula and the other fixed values forbid it.")
         cells, coefficients = (a.restricted(directions, origin) for a in (self.by_cell, self.by_coefficient))
-        return replace(
-            self, by_cell=replace(cells, matrix=_tidied(cells.matrix)), by_coefficient=coefficients
-        )
+        return replace(self, by_cell=replace(cells, matrix=_tidied(cells.matrix)), by_coefficient=coefficients)
 
     def on(self, types: TrialTypes, where: Array | None) -> "Family":
         """The same function of θ on other trial types."""
@@ -194,17 +178,13 @@ class Family:
         if not known.all():
             remedy = " A curve, such as naka-rushton, predicts at new strengths." * (self.kind.name == "d")
             missing = np.array(cells.names(self.kind.name))[~known]
-            raise ModelError(
-                f"The fit says nothing of {listing(missing)}: the data had no such trials.{remedy}"
-            )
+            raise ModelError(f"The fit says nothing of {listing(missing)}: the data had no such trials.{remedy}")
         matrix = np.hstack(blocks)
         by_cell = Affine(_tidied(matrix @ self.by_coefficient.matrix), matrix @ self.by_coefficient.offset)
         return replace(self, cells=cells, by_cell=by_cell)
 
 
-def build_family(
-    kind: Parameter, types: TrialTypes, where: Array | None, span: Array, by_strength: bool
-) -> Family:
+def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: Array, by_strength: bool) -> Family:
     """Apply a formula. `span` is the effect of a unit of the parameter on each trial type and alternative."""
     used = variables(kind.formula)
     by_strength = by_strength and STRENGTH not in used
@@ -219,9 +199,7 @@ def build_family(
         members.append(_members(cells, strength))
         part = full[members[-1]]
         kept = independent_columns(part)
-        confounded = [
-            term for term, keep in zip(coding.terms, kept, strict=True) if not keep and ":" not in term
-        ]
+        confounded = [term for term, keep in zip(coding.terms, kept, strict=True) if not keep and ":" not in term]
         if confounded and not by_strength and len(used) > 1 and LOCATION not in confounded[0]:
             raise ModelError(
                 f"In {kind.name} {kind.formula}, the effect of {listing(confounded)} cannot be told from the terms "

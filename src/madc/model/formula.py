@@ -110,9 +110,7 @@ class Coding:
                 )
         frame = pd.DataFrame(
             {
-                name: column.values
-                if column.numeric
-                else pd.Categorical.from_codes(column.codes, column.labels)
+                name: column.values if column.numeric else pd.Categorical.from_codes(column.codes, column.labels)
                 for name, column in conditions.items()
             },
             index=range(n_rows),
@@ -130,11 +128,7 @@ class Coding:
             self._specification, self.terms = built.model_spec, list(built.model_spec.column_names)
             matrix = np.asarray(built, float)
         except Exception as error:
-            raise ModelError(
-                f"The formula {self.formula!r} cannot be applied to these data: {error}"
-            ) from None
+            raise ModelError(f"The formula {self.formula!r} cannot be applied to these data: {error}") from None
         if not np.isfinite(matrix).all():
-            raise ModelError(
-                f"The formula {self.formula!r} is infinite on some trials, as log(0) is. Change it."
-            )
+            raise ModelError(f"The formula {self.formula!r} is infinite on some trials, as log(0) is. Change it.")
         return matrix

@@ -22,7 +22,7 @@ def split_formula(formula: str) -> tuple[str, tuple[GroupTerm, ...]]:
     shared, terms = [], []
     for piece in _summands(formula.lstrip().removeprefix("~")):
         match = re.fullmatch(rf"\s*\(([^|]+)(\|\|?)({_NAME}(?:[/:]{_NAME})*)\)\s*", piece)
-        if match is None and "|" in piece or not formula.lstrip().startswith("~"):
+        if (match is None and "|" in piece) or not formula.lstrip().startswith("~"):
             raise ModelError(
                 f"The group term in {formula!r} cannot be read. Write it as in '~ cued + (1 + cued | subject)', with "
                 "mouse/session for nesting and || for uncorrelated effects."

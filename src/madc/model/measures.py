@@ -50,9 +50,7 @@ def _cue_pairs(cells: Cells) -> tuple[Array, Array, Cells]:
     by = CUED if CUED in cells.conditions else LOCATION
     column = cells.conditions[by]
     is_cued = column.values == (1 if by == CUED else CUED)
-    rest = [
-        tuple(c.codes[i] for name, c in cells.conditions.items() if name != by) for i in range(len(cells))
-    ]
+    rest = [tuple(c.codes[i] for name, c in cells.conditions.items() if name != by) for i in range(len(cells))]
     partner = {rest[i]: i for i in np.flatnonzero(is_cued)}
     uncued = np.array([i for i in np.flatnonzero(~is_cued) if rest[i] in partner], int)
     names = {name: c.take(uncued) for name, c in cells.conditions.items() if name != CUED}

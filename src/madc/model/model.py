@@ -79,9 +79,7 @@ class Model:
             if not _is_number(self.standard) or self.standard <= 0:
                 raise ModelError(f"standard must be a strength above 0, and is {self.standard!r}.")
             if self.psychophysical not in ("free", "linear"):
-                raise ModelError(
-                    f"With a standard the curve is linear, so it cannot be {self.psychophysical}."
-                )
+                raise ModelError(f"With a standard the curve is linear, so it cannot be {self.psychophysical}.")
             if self.nonnegative or self.rule == "weighted":
                 raise ModelError(
                     "A test that is weaker than the standard has a negative d, so a standard goes with neither "
@@ -91,9 +89,7 @@ class Model:
         for name in _CURVE_FIELDS:
             if getattr(self, name) is not None and name not in own:
                 owners = [key for key, curve in CURVES.items() if name in (p.name for p in curve.parameters)]
-                raise ModelError(
-                    f"{name} belongs to another curve. Set psychophysical to {' or '.join(owners)}."
-                )
+                raise ModelError(f"{name} belongs to another curve. Set psychophysical to {' or '.join(owners)}.")
         if _is_number(self.d) and own != ["d"]:
             raise ModelError(f"With a curve, d is not one number. Hold {listing(own)} one by one.")
         if self.lapse_to == "nogo" and self.lapse is False:
@@ -107,9 +103,7 @@ class Model:
         for parameter in self.parameters:
             used = variables(parameter.formula)
             if parameter.name in OPTIONS and LOCATION in used:
-                raise ModelError(
-                    f"{parameter.name} belongs to a whole trial, so it cannot depend on location."
-                )
+                raise ModelError(f"{parameter.name} belongs to a whole trial, so it cannot depend on location.")
             if parameter.name not in own and STRENGTH in used:
                 raise ModelError(
                     f"{parameter.name} cannot depend on strength, which the observer does not know in advance. "
@@ -147,18 +141,14 @@ class Model:
             if not (setting is None or isinstance(setting, str | bool) or _is_number(setting)):
                 raise ModelError(f"{kind.name} must be a formula or a finite number, and is {setting!r}.")
             low = 0.0 if self.nonnegative and of_curve and not kind.logged else kind.low
-            kinds.append(
-                kind._replace(formula=setting if isinstance(setting, str) else kind.formula, low=low)
-            )
+            kinds.append(kind._replace(formula=setting if isinstance(setting, str) else kind.formula, low=low))
         return tuple(kinds)
 
     @cached_property
     def held(self) -> dict[str, float]:
         """All that is fixed, whether by name or by a number in place of a formula."""
         settings = {kind.name: getattr(self, kind.name, None) for kind in self.parameters}
-        return {name: float(value) for name, value in settings.items() if _is_number(value)} | dict(
-            self.fixed
-        )  # type: ignore[arg-type]
+        return {name: float(value) for name, value in settings.items() if _is_number(value)} | dict(self.fixed)  # type: ignore[arg-type]
 
     @cached_property
     def variables(self) -> tuple[str, ...]:
@@ -174,9 +164,11 @@ class Model:
     def settings(self) -> dict[str, Any]:
         """The arguments that differ from the defaults."""
         given = {entry.name: (getattr(self, entry.name), entry.default) for entry in fields(self)}
-        return {
-            name: value for name, (value, usual) in given.items() if repr(value) not in (repr(usual), "{}")
-        }
+        return {name: value for name, (value, usual) in given.items() if repr(value) not in (repr(usual), "{}")}
+
+    def but(self, changes: Mapping[str, Any]) -> "Model":
+        """This model with some settings changed."""
+        return Model(**self.settings | dict(changes))
 
     def __repr__(self) -> str:
         return f"Model({', '.join(f'{name}={value!r}' for name, value in self.settings.items())})"

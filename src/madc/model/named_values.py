@@ -53,14 +53,13 @@ def assumed(family: Family, parameters: Mapping[str, float]) -> Array:
         wanted[matching(family, name) & ~fixed] = np.log(value) if family.kind.logged else value
     if np.isnan(wanted).any():
         missing = listing(np.array(family.names)[np.isnan(wanted)], most=4)
-        raise ModelError(
-            f"parameters has no value for {missing}. Add them, or one value for {family.kind.name!r}."
-        )
+        raise ModelError(f"parameters has no value for {missing}. Add them, or one value for {family.kind.name!r}.")
     theta = family.nearest(wanted[None])[0]
     misses = np.append(family.by_cell.matrix @ theta + family.by_cell.offset - wanted, 0)[family.cells.index]
     # In a forced choice the criteria are centred, which moves all of a trial's alike.
     if np.abs(misses - misses[:, :1] if family.is_centred else misses).max() > 1e-6:
         raise ModelError(
-            f"The values given for {family.kind.name} do not follow its formula, {family.kind.formula!r}. Change one or the other."
+            f"The values given for {family.kind.name} do not follow its formula, {family.kind.formula!r}. "
+            "Change one or the other."
         )
     return theta

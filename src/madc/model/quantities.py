@@ -59,9 +59,7 @@ class Quantities:
         return tape.curved[nodes]
 
     def _each(self, attribute: str) -> Array:
-        return np.repeat(
-            [getattr(run, attribute) for run in self.runs], [len(run.names) for run in self.runs]
-        )
+        return np.repeat([getattr(run, attribute) for run in self.runs], [len(run.names) for run in self.runs])
 
     def record(self, recorder: Recorder) -> Array:
         return np.concatenate([np.empty(0, int), *(recorder.add(run.expression) for run in self.runs)])

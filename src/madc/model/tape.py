@@ -164,9 +164,7 @@ def read(tape: Tape, nodes: Array, theta: Array, *, gradients: bool = False) -> 
 
 
 @entry
-def _read(
-    tape: Tape, nodes: Array, theta: Array, room: Array, slopes: Array, out: Array, dense: Array
-) -> None:
+def _read(tape: Tape, nodes: Array, theta: Array, room: Array, slopes: Array, out: Array, dense: Array) -> None:
     end = len(tape.operation)
     for task in range(len(theta)):
         at_task = pointer_to(theta, task * tape.n_parameters)

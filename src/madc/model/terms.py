@@ -59,9 +59,7 @@ class Terms:
     @cached_property
     def d_variables(self) -> tuple[str, ...]:
         """What sensitivity depends on, apart from strength."""
-        used = [
-            name for kind in self.model.curve.parameters for name in self.families[kind.name].cells.conditions
-        ]
+        used = [name for kind in self.model.curve.parameters for name in self.families[kind.name].cells.conditions]
         used += [self.change.marker] if self.change else []
         return tuple(name for name in dict.fromkeys([LOCATION, *used]) if name != STRENGTH)
 
@@ -94,8 +92,7 @@ class Terms:
     def on(self, types: TrialTypes) -> "Terms":
         """The same parameters on other trial types."""
         families = {
-            name: f.on(types, _where(name, self.model, types, self.change))
-            for name, f in self.families.items()
+            name: f.on(types, _where(name, self.model, types, self.change)) for name, f in self.families.items()
         }
         return replace(self, types=types, families=families)
 
@@ -109,9 +106,7 @@ class Terms:
             for family in self.families.values()
         ]
         criteria = self.families["c"]
-        by_alternative = [
-            name for name in criteria.cells.conditions if self.types.varies_by_alternative(name)
-        ]
+        by_alternative = [name for name in criteria.cells.conditions if self.types.varies_by_alternative(name)]
         if self.model.decision_rule.forced and criteria.cells.few and by_alternative == [LOCATION]:
             last = criteria.cells.index[examples(criteria.cells)[0], -1]
             own = np.flatnonzero(last != np.arange(len(last)))
@@ -176,10 +171,7 @@ class Terms:
             wanted[name] = least + (most - least) * u[row]
         unchanged = np.zeros((count, m))
         return np.hstack(
-            [
-                f.nearest(wanted.get(name, unchanged)[:, f.cells.alternative])
-                for name, f in self.families.items()
-            ]
+            [f.nearest(wanted.get(name, unchanged)[:, f.cells.alternative]) for name, f in self.families.items()]
         )
 
 
@@ -197,31 +189,21 @@ def build_terms(model: Model, types: TrialTypes, change: Change | None = None) -
     _check_strengths(model, types)
     kinds = list(model.parameters)
     if change:
-        d_formula = (
-            "~ location" if any(LOCATION in variables(k.formula) for k in kinds[: len(of_curve)]) else "~ 1"
-        )
+        d_formula = "~ location" if any(LOCATION in variables(k.formula) for k in kinds[: len(of_curve)]) else "~ 1"
         # In a forced choice, a cue's effects at each alternative cannot be told from a standing bias.
         shared = rule.forced and types.varies_by_alternative(change.marker)
         kinds += [
             Parameter(D_CHANGE, logged=change.form == GAIN, formula=d_formula),
             Parameter(C_CHANGE, formula="~ 1" if shared else "~ location"),
         ]
-    families, found, first = {}, set(), 0
+    families, found, first = {}, set[str](), 0
     for kind in kinds:
-        if kind.name in OPTIONS and (
-            wrong := [v for v in variables(kind.formula) if types.varies_by_alternative(v)]
-        ):
+        if kind.name in OPTIONS and (wrong := [v for v in variables(kind.formula) if types.varies_by_alternative(v)]):
             raise ModelError(f"{kind.name} belongs to a whole trial, so it cannot depend on {wrong[0]}.")
         span = model.curve.span(types.strengths) if kind.name in of_curve else np.ones(1)
-        span = span * (
-            10 if kind.name in ("lapse", "finger") else 1
-        )  # a few per cent matter as much as half a d
-        by_strength = kind.name == "d" or (
-            kind.name == D_CHANGE and change is not None and change.form == SEPARATE
-        )
-        family = build_family(
-            kind, types, _where(kind.name, model, types, change), span, by_strength and types.graded
-        )
+        span = span * (10 if kind.name in ("lapse", "finger") else 1)  # a few per cent matter as much as half a d
+        by_strength = kind.name == "d" or (kind.name == D_CHANGE and change is not None and change.form == SEPARATE)
+        family = build_family(kind, types, _where(kind.name, model, types, change), span, by_strength and types.graded)
         family, own = family.holding(model.held)
         if rule.forced and kind.name in ("c", C_CHANGE) and family.size:
             family = family.centred()
@@ -233,9 +215,7 @@ def build_terms(model: Model, types: TrialTypes, change: Change | None = None) -
             f"There is no parameter {name!r} to fix. {choices(name, terms.parameters.names, 'parameters')}"
         )
     if first > limits.PARAMETERS:
-        raise ModelError(
-            f"This model has {first:,} parameters, and the limit is {limits.PARAMETERS:,}. Simplify it."
-        )
+        raise ModelError(f"This model has {first:,} parameters, and the limit is {limits.PARAMETERS:,}. Simplify it.")
     return terms
 
 
@@ -254,6 +234,4 @@ def _check_strengths(model: Model, types: TrialTypes) -> None:
             "Name the column with the option strength."
         )
     if model.standard is not None and np.count_nonzero(types.strengths, 1).max() > 1:
-        raise ModelError(
-            "With a standard, give each trial one stimulus: where the test was, and its strength."
-        )
+        raise ModelError("With a standard, give each trial one stimulus: where the test was, and its strength.")

@@ -22,9 +22,7 @@ from madc.planning.simulate import as_experiment, probabilities_of
 from madc.presentable import Presentable
 from madc.seeds import generator, require_whole
 
-_RESERVE = (
-    0.1  # of the trials stay as planned, so that every parameter and the model's fit can still be judged
-)
+_RESERVE = 0.1  # of the trials stay as planned, so that every parameter and the model's fit can still be judged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,9 +38,7 @@ class Advice(Presentable):
     """The advised experiment."""
 
 
-def advise(
-    experiment: Any, contrast: str | Mapping[str, float], *, simulations: int = 2000, seed: int = 0
-) -> Advice:
+def advise(experiment: Any, contrast: str | Mapping[str, float], *, simulations: int = 2000, seed: int = 0) -> Advice:
     """The share of catch trials and of each strength that measures a contrast best, for one subject's trials.
 
     List all candidate strengths in the experiment. Alternatives, cues and conditions keep their proportions.
@@ -59,9 +55,7 @@ def advise(
     within = (level == np.arange(len(levels))[:, None]) * planned
     usual, within = within.sum(1) / planned.sum(), within / within.sum(1, keepdims=True)
     free, each = np.ones(theta.shape), np.arange(len(levels))
-    information = evaluate(
-        design.likelihood, within[..., None] * p, each, theta.repeat(len(levels), 0), free
-    )[2]
+    information = evaluate(design.likelihood, within[..., None] * p, each, theta.repeat(len(levels), 0), free)[2]
     gradient = target.gradients(theta)[0, 0]
     if not gradient.any():
         raise ModelError(f"{target.names[0]} is fixed by the model, so there is nothing to measure.")
@@ -77,9 +71,7 @@ def advise(
         weights /= weights.sum()
     best = _RESERVE * usual + (1 - _RESERVE) * weights
 
-    advised = replace(
-        experiment, layout=experiment.kinds.assign(count=best @ within), model=experiment.terms.model
-    )
+    advised = replace(experiment, layout=experiment.kinds.assign(count=best @ within), model=experiment.terms.model)
     errors = [
         (
             np.sqrt(gradient @ direction(shares) / experiment.trials),
@@ -87,29 +79,21 @@ def advise(
         )
         for shares, own in ((usual, experiment), (best, advised))
     ]
-    names = [
-        CATCH if not value else f"strength {label(value)}" if types.graded else "stimulus" for value in levels
-    ]
+    names = [CATCH if not value else f"strength {label(value)}" if types.graded else "stimulus" for value in levels]
     return Advice(
         target.names[0],
         experiment.trials,
         pd.DataFrame({"planned": usual, "advised": best}, pd.Index(names, name="trials")),
-        pd.DataFrame(
-            errors, pd.Index(["planned", "advised"], name="design"), ["predicted", "simulated", "not_finite"]
-        ),
+        pd.DataFrame(errors, pd.Index(["planned", "advised"], name="design"), ["predicted", "simulated", "not_finite"]),
         advised,
     )
 
 
-def _simulated(
-    experiment: Experiment, trials: Array, target: Quantities, n: int, seed: int
-) -> tuple[float, float]:
+def _simulated(experiment: Experiment, trials: Array, target: Quantities, n: int, seed: int) -> tuple[float, float]:
     p = probabilities_of(experiment, experiment.theta[None])[0]
-    values = Estimates(
-        solve(experiment.design, generator(seed).multinomial(trials, p, (n, len(p)))), target
-    ).values[:, 0]
+    values = Estimates(solve(experiment.design, generator(seed).multinomial(trials, p, (n, len(p)))), target).values[
+        :, 0
+    ]
     low = np.quantile(np.where(np.isnan(values), -np.inf, values), 0.1587, method="nearest")
     high = np.quantile(np.where(np.isnan(values), np.inf, values), 0.8413, method="nearest")
-    return float(high - low) / 2 if np.isfinite([low, high]).all() else np.inf, float(
-        np.mean(~np.isfinite(values))
-    )
+    return float(high - low) / 2 if np.isfinite([low, high]).all() else np.inf, float(np.mean(~np.isfinite(values)))

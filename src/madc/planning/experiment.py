@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from numbers import Integral, Real
 from os import PathLike
@@ -65,10 +65,8 @@ class Experiment:
         for name, values in (("parameters", self.parameters), ("spread", self.spread)):
             if not isinstance(values, Mapping) or not all(
                 isinstance(v, Real) and np.isfinite(v) for v in values.values()
-            ):  # type: ignore[call-overload]
-                raise MadcError(
-                    f"{name} must give a finite number for each name, such as {{'d': 1.5, 'c': 0.8}}."
-                )
+            ):
+                raise MadcError(f"{name} must give a finite number for each name, such as {{'d': 1.5, 'c': 0.8}}.")
         if not isinstance(self.conditions, Mapping) or not all(map(several, self.conditions.values())):
             raise MadcError("conditions must list the values of each, such as {'laser': [0, 1]}.")
         self.theta, self.variation  # noqa: B018 - checks the names and values
@@ -79,16 +77,16 @@ class Experiment:
         try:
             given = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
         except (OSError, ValueError, RecursionError) as error:
-            raise DataError(
-                f"{path} cannot be read as a design: {error}. It must be TOML, saved as UTF-8."
-            ) from None
+            raise DataError(f"{path} cannot be read as a design: {error}. It must be TOML, saved as UTF-8.") from None
         try:
             for keys, kind in ((given, cls), (given.get("model", {}), Model)):
                 valid = [entry.name for entry in fields(kind)]
                 for name in keys.keys() - set(valid):
                     raise DataError(f"{name!r} is not a setting. {choices(name, valid, 'settings')}")
             given |= {"layout": pd.DataFrame(given["layout"])} if "layout" in given else {}
-            return cls(**({"parameters": {}} | given | {"model": Model(**given.get("model", {}))}))
+            given["model"] = Model(**given.get("model", {}))
+            given.setdefault("parameters", {})
+            return cls(**given)
         except MadcError as error:
             raise type(error)(f"{path}: {error}") from None
         except (TypeError, ValueError, AttributeError) as error:
@@ -119,9 +117,7 @@ class Experiment:
             frame = self.layout if "count" in self.layout else self.layout.assign(count=1.0)
             frame = frame.drop(columns=["response", CHOSEN_LAST], errors="ignore")
             return (
-                frame.groupby([c for c in frame if c != "count"], sort=False, dropna=False)["count"]
-                .sum()
-                .reset_index()
+                frame.groupby([c for c in frame if c != "count"], sort=False, dropna=False)["count"].sum().reset_index()
             )
         m, rows = len(self.labels), []
         for name in self.labels:
@@ -134,9 +130,7 @@ class Experiment:
         if self.cue_validity is not None:
             frame = pd.DataFrame({"cue": self.labels}).merge(frame, how="cross")
             valid, invalid = self.cue_validity * m, (1 - self.cue_validity) * m / max(m - 1, 1)
-            frame["count"] *= np.select(
-                [frame.stimulus == CATCH, frame.stimulus == frame.cue], [1, valid], invalid
-            )
+            frame["count"] *= np.select([frame.stimulus == CATCH, frame.stimulus == frame.cue], [1, valid], invalid)
         for name, values in self.conditions.items():
             if (
                 name in (*frame, "strength", "subject", "response", LOCATION, CUED)
@@ -146,11 +140,7 @@ class Experiment:
                     f"The condition {name!r} has a reserved name, or makes over {_MOST_TYPES:,} kinds of trial."
                 )
             frame = pd.DataFrame({name: list(values)}).merge(frame, how="cross")
-        return (
-            frame[frame["count"] > 0]
-            .drop(columns=["strength"] * (self.strengths is None))
-            .reset_index(drop=True)
-        )
+        return frame[frame["count"] > 0].drop(columns=["strength"] * (self.strengths is None)).reset_index(drop=True)
 
     @cached_property
     def variables(self) -> list[str]:
@@ -161,10 +151,8 @@ class Experiment:
     def terms(self) -> Terms:
         model, frame = self.model or Model(), self.kinds
         if self.variables and (self.layout is None or self.model is None):
-            full = "~ " + " * ".join(
-                [LOCATION, *(name if name == CUED else f"C(`{name}`)" for name in self.variables)]
-            )
-            model = replace(model, **{name: full for name in ("d", "c") if name not in model.settings})
+            full = "~ " + " * ".join([LOCATION, *(name if name == CUED else f"C(`{name}`)" for name in self.variables)])
+            model = model.but({name: full for name in ("d", "c") if name not in model.settings})
         if CHOSEN_LAST in model.variables:
             frame = pd.DataFrame({CHOSEN_LAST: ["none", *self.labels]}).merge(frame, how="cross")
         return build_terms(
@@ -183,9 +171,7 @@ class Experiment:
         whole = np.floor(exact + 1e-9).astype(np.int64)
         # Among equal claims the order is scattered, so that no condition gets all of the odd trials.
         scattered = np.arange(len(exact)) * 0.6180339887 % 1
-        whole[
-            np.lexsort((scattered, np.round(whole - exact, 9)))[: (trials or self.trials) - whole.sum()]
-        ] += 1
+        whole[np.lexsort((scattered, np.round(whole - exact, 9)))[: (trials or self.trials) - whole.sum()]] += 1
         return whole
 
     @cached_property
@@ -220,23 +206,17 @@ class Experiment:
         """θ for some subjects. Any that would lie past a bound of the model are drawn again."""
         theta, wanted = np.empty((count, len(self.theta))), np.arange(count)
         for _ in range(1000):
-            theta[wanted] = (
-                self.theta + random.standard_normal((len(wanted), len(self.variation))) @ self.variation
-            )
+            theta[wanted] = self.theta + random.standard_normal((len(wanted), len(self.variation))) @ self.variation
             wanted = wanted[(self.design.bounds.values(theta[wanted]) < -1e-8).any(1)]
             if not len(wanted):
                 return theta
-        raise ModelError(
-            "With this spread, nearly all subjects would lie past a bound of the model. Reduce it."
-        )
+        raise ModelError("With this spread, nearly all subjects would lie past a bound of the model. Reduce it.")
 
     def _check_names(self, values: Mapping[str, float]) -> None:
         families = self.terms.families
         for name in values:
             family = families.get(stem(name))
-            coefficient = (
-                family is not None and values is self.parameters and name in family.coefficient_names
-            )
+            coefficient = family is not None and values is self.parameters and name in family.coefficient_names
             if not coefficient and (family is None or not matching(family, name).any()):
                 raise ModelError(
                     f"{name!r} names no parameter. {choices(name, self.terms.parameters.names, 'parameters')}"

@@ -15,9 +15,7 @@ from madc.model.terms import Terms
 
 def settings_of(pilot: Fit | Fits, given: Mapping[str, float]) -> dict[str, Any]:
     fits, terms = each_fit(pilot), pilot.study.terms
-    own = [
-        name for f in terms.families.values() for name in (f.names if f.cells.few else f.coefficient_names)
-    ]
+    own = [name for f in terms.families.values() for name in (f.names if f.cells.few else f.coefficient_names)]
     estimates = pd.DataFrame([fit.params[own] for fit in fits])
     with np.errstate(invalid="ignore"):
         parameters = estimates.median().to_dict() | dict(given)
@@ -43,14 +41,9 @@ def _following_formulas(terms: Terms, values: dict[str, float], fits: list[Fit])
     for family in terms.families.values():
         if family.cells.few and 0 < family.size < len(family.cells) and len(fits) > 1:
             wanted = np.array([values[name] for name in family.names])
-            cells = (
-                family.by_cell.matrix
-                @ family.nearest((np.log(wanted) if family.kind.logged else wanted)[None])[0]
-            )
+            cells = family.by_cell.matrix @ family.nearest((np.log(wanted) if family.kind.logged else wanted)[None])[0]
             cells += family.by_cell.offset
-            values |= dict(
-                zip(family.names, (np.exp(cells) if family.kind.logged else cells).tolist(), strict=True)
-            )
+            values |= dict(zip(family.names, (np.exp(cells) if family.kind.logged else cells).tolist(), strict=True))
     return values
 
 
@@ -62,9 +55,7 @@ def _spread_of(terms: Terms, fits: list[Fit], estimates: pd.DataFrame) -> dict[s
             continue
         values, variances = estimates[family.names].to_numpy(), errors[family.names].to_numpy() ** 2
         with np.errstate(all="ignore"):
-            values, variances = (
-                (np.log(values), variances / values**2) if family.kind.logged else (values, variances)
-            )
+            values, variances = (np.log(values), variances / values**2) if family.kind.logged else (values, variances)
             weights = np.nan_to_num(1 / variances, posinf=0)
             values = np.where(weights > 0, values, 0)
             deviations = values - np.nan_to_num((weights * values).sum(0) / weights.sum(0))

@@ -1,6 +1,6 @@
 """The chance that `effect` detects a change."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -39,7 +39,8 @@ class Power(Presentable):
     seed: int
 
     def smallest(self, aspect: str) -> tuple[int, int] | None:
-        """The subjects and trials, fewest in total, at which the power for 'sensitivity' or 'bias' reaches the target."""
+        """The subjects and trials, fewest in total, at which the power for 'sensitivity' or 'bias' reaches the
+        target."""
         enough = self.table.index[self.table[aspect] >= self.target]
         return min(enough.tolist(), key=lambda size: size[0] * size[1], default=None)
 
@@ -57,14 +58,13 @@ class PowerJob(StudyJob):
         types = self.experiment.terms.types
         if self.condition not in types.columns:
             raise MadcError(
-                f"The experiment has no condition {self.condition!r}. {choices(self.condition, types.columns, 'conditions')}"
+                f"The experiment has no condition {self.condition!r}. "
+                f"{choices(self.condition, types.columns, 'conditions')}"
             )
         if self.between and types.varies_by_alternative(self.condition):
             raise MadcError(f"{self.condition} varies within a trial, so it cannot differ between subjects.")
         check_model(self.model, self.condition)
-        return marked(
-            types, self.condition, two_levels(self.condition, types.columns[self.condition].labels, None)[1]
-        )
+        return marked(types, self.condition, two_levels(self.condition, types.columns[self.condition].labels, None)[1])
 
     @cached_property
     def variants(self) -> list[Variant]:
@@ -85,9 +85,7 @@ class PowerJob(StudyJob):
     def decide(self, tables: Array, sample: Sample | None, stream: tuple[int, ...]) -> Decision:
         """What `effect` decides for each experiment, given its subjects' tables one after another."""
         if sample is None:
-            return decide_for_observers(
-                [ObserverTests(v, self._design(v.terms), tables) for v in self.variants]
-            )
+            return decide_for_observers([ObserverTests(v, self._design(v.terms), tables) for v in self.variants])
 
         def blocks(terms: Terms) -> list[tuple[Array, Design, Array]]:
             return [(np.arange(len(tables)), self._design(terms), tables)]
@@ -107,12 +105,8 @@ class PowerJob(StudyJob):
                 for i, own in enumerate(np.split(tables, chunk.size))
             ]
         else:
-            decisions = [
-                self.decide(self.draw(chunk)[1], Sample(subjects) if chunk.subjects > 1 else None, chunk[:3])
-            ]
-        return np.array(
-            [sum((own.p_value(aspect) <= self.alpha).sum() for own in decisions) for aspect in ASPECTS]
-        )
+            decisions = [self.decide(self.draw(chunk)[1], Sample(subjects) if chunk.subjects > 1 else None, chunk[:3])]
+        return np.array([sum((own.p_value(aspect) <= self.alpha).sum() for own in decisions) for aspect in ASPECTS])
 
 
 def power(
@@ -191,4 +185,4 @@ def _without_formulas(model: Model) -> Model:
         for name, value in model.settings.items()
         if str(value).lstrip().startswith("~") and set(variables(value)) & set(model.variables)
     }
-    return replace(model, **usual)
+    return model.but(usual)

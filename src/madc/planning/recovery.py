@@ -50,9 +50,7 @@ class RecoveryJob(StudyJob):
             if missing := set(model.variables) - own.terms.types.columns.keys():
                 raise ModelError(f"{name!r} uses {listing(missing)}, which the experiment does not have.")
             if model.decision_rule.other_responses != own.terms.model.decision_rule.other_responses:
-                raise ModelError(
-                    f"{name!r} has other responses than the experiment's rule, so it cannot be fitted."
-                )
+                raise ModelError(f"{name!r} has other responses than the experiment's rule, so it cannot be fitted.")
         designs = [
             own,
             *(Design(build_terms(model, own.terms.types), own.rows) for model in self.rivals.values()),

@@ -74,8 +74,7 @@ def _results(job: Job, chunks: list[Chunk], waiting: list[int], client: Any) -> 
     if client is None:
         with worker_pool() as pool:
             yield from (
-                done.result()
-                for done in as_completed([pool.submit(_numbered, job, i, chunks[i]) for i in waiting])
+                done.result() for done in as_completed([pool.submit(_numbered, job, i, chunks[i]) for i in waiting])
             )
         return
     from distributed import as_completed as as_completed_on_cluster
@@ -114,9 +113,7 @@ def _resumed(path: Path, settings: str) -> dict[int, Array]:
             {int(i): np.array(sums, float) for i, sums in lines},
         )
     except (ValueError, KeyError, TypeError):
-        raise MadcError(
-            f"{path} is not a checkpoint of madc's, so it is left alone. Choose another name."
-        ) from None
+        raise MadcError(f"{path} is not a checkpoint of madc's, so it is left alone. Choose another name.") from None
     if not same:
         raise MadcError(
             f"{path} holds a study with other settings, or from another version of madc. Run that study as it was, or "

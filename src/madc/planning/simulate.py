@@ -42,13 +42,8 @@ def simulate(
     kinds, responses = experiment.kinds.drop(columns="count"), np.array(experiment.terms.responses, object)
     history = CHOSEN_LAST in experiment.terms.types.columns
     if history and output != "trials":
-        raise MadcError(
-            "With chosen_last each trial depends on the one before, so only trials can be simulated."
-        )
-    if (
-        experiment.subjects * (experiment.trials if output == "trials" else len(kinds) * len(responses))
-        > _MOST_ROWS
-    ):
+        raise MadcError("With chosen_last each trial depends on the one before, so only trials can be simulated.")
+    if experiment.subjects * (experiment.trials if output == "trials" else len(kinds) * len(responses)) > _MOST_ROWS:
         raise MadcError(f"That would be more than {_MOST_ROWS:,} rows. Simulate counts, or fewer subjects.")
     random, trials = generator(seed), experiment.allocation()
     p = probabilities_of(experiment, experiment.observers(experiment.subjects, random))
@@ -59,7 +54,7 @@ def simulate(
         subject = np.arange(len(p)).repeat(experiment.trials)
     else:
         counts = p * trials[:, None] if output == "expected" else random.multinomial(trials, p)
-        subject, kind, response = np.indices(p.shape)
+        subject, kind, response = (np.asarray(index) for index in np.indices(p.shape))
     frame = kinds.iloc[kind.ravel()].reset_index(drop=True).assign(response=responses[response.ravel()])
     if experiment.subjects > 1:
         names = np.array([f"s{i + 1:0{len(str(len(p)))}d}" for i in range(len(p))], object)

@@ -28,9 +28,7 @@ class StudyJob:
         experiment = self.experiment
         truth = (experiment.kinds.to_dict("list"), experiment.labels, experiment.terms.model)
         values = (dict(experiment.parameters), dict(experiment.spread))
-        return repr(
-            (type(self).__name__, truth, values, [getattr(self, entry.name) for entry in fields(self)[1:]])
-        )
+        return repr((type(self).__name__, truth, values, [getattr(self, entry.name) for entry in fields(self)[1:]]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # What has been worked out holds addresses of compiled code, which mean nothing in another process.
@@ -48,9 +46,7 @@ class StudyJob:
                 require_whole(name, value, 1, most)
             grid.append(sorted(set(values)))
         cells = len(self.experiment.kinds) * len(self.experiment.terms.responses)
-        return chunks_of(
-            [(n_trials, n_subjects) for n_subjects, n_trials in product(*grid[::-1])], simulations, cells
-        )
+        return chunks_of([(n_trials, n_subjects) for n_subjects, n_trials in product(*grid[::-1])], simulations, cells)
 
     def draw(self, chunk: Chunk, trials: Array | None = None) -> tuple[Array, Array]:
         """Each simulated subject's θ and table, experiment by experiment."""

@@ -22,11 +22,13 @@ def comparison_document(comparison: "Comparison") -> Document:
     wins = by_group["aic"].groupby(level=0).idxmin().str[1].value_counts()
     columns = {"loglik": "log-lik.", "aic": "AIC", "aicc": "AICc", "bic": "BIC", "cv_loglik": "held-out"}
     rows = [
-        [name, f"{row['n_parameters']:.0f}", *(fixed(row[column], 1) for column in columns)]
-        + [
+        [
+            name,
+            f"{row['n_parameters']:.0f}",
+            *(fixed(row[column], 1) for column in columns),
             fixed(row["aic_weight"], 3),
             fixed(row["bic_weight"], 3),
-            *[str(wins.get(name, 0))] * (n_groups > 1),
+            *([str(wins.get(name, 0))] * (n_groups > 1)),
         ]
         for name, row in table.iterrows()
     ]
@@ -60,7 +62,8 @@ def ideal_document(ideal: "Ideal") -> Document:
     grid = Grid(["", "ideal"], [[name, fixed(value, 3)] for name, value in ideal.criteria.items()])
     if ideal.observer is not None and ideal.observer_payoff is not None:
         lines.append(
-            f"The observer's earn {number(ideal.observer_payoff, 4)}, and are right on {ideal.observer_proportion_correct:.2%}."
+            f"The observer's earn {number(ideal.observer_payoff, 4)}, and are right on "
+            f"{ideal.observer_proportion_correct:.2%}."
         )
         rows = [
             [

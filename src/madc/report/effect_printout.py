@@ -27,11 +27,7 @@ def _size(finding: Finding, name: str) -> str:
 def _outside(finding: Finding, low: float, high: float) -> str:
     form, floor = (fixed, 0) if finding.is_ratio else ("{:+.2f}".format, -np.inf)
     sides = [f"below {form(low)}"] * bool(low > floor) + [f"above {form(high)}"] * bool(high < np.inf)
-    return (
-        f"{'gains' if finding.is_ratio else 'changes'} {' and '.join(sides)}"
-        if sides
-        else "no size of change"
-    )
+    return f"{'gains' if finding.is_ratio else 'changes'} {' and '.join(sides)}" if sides else "no size of change"
 
 
 def _excluded(finding: Finding) -> str:
@@ -47,10 +43,7 @@ def _clause(effect: Effect, aspect: str) -> str:
     if np.isnan(finding.p_value):
         return f"a change in {name} cannot be tested on these data"
     if finding.claimed:
-        sizes = [
-            _size(finding, place)
-            for place in finding.changes.index[finding.changes["p_value"] <= effect.alpha]
-        ]
+        sizes = [_size(finding, place) for place in finding.changes.index[finding.changes["p_value"] <= effect.alpha]]
         where = f" {listing(sizes)}" if sizes else ", though at no single alternative clearly"
         clause = f"{name} changed{where}, {p_statement(finding.p_value)}"
     elif variants.loc["main", f"{aspect}_p_value"] <= effect.alpha:
@@ -60,9 +53,7 @@ def _clause(effect: Effect, aspect: str) -> str:
             f"({p_statement(finding.p_value)}); {_excluded(finding)}"
         )
     else:
-        clause = (
-            f"a change in {name} is not established ({p_statement(finding.p_value)}); {_excluded(finding)}"
-        )
+        clause = f"a change in {name} is not established ({p_statement(finding.p_value)}); {_excluded(finding)}"
     if finding.equivalence_p_value is not None and finding.bound is not None:
         bound = f"a factor of {1 + finding.bound:g}" if finding.is_ratio else f"{finding.bound:g} either way"
         shown = (
@@ -81,9 +72,7 @@ def _agreement(effect: Effect, aspect: str) -> str:
     if not len(changed):
         return f"a change in {_NAMES[aspect]} is established in none of them"
     if len(changed) < len(p):
-        return (
-            f"they do not all agree on {_NAMES[aspect]}: a change is established in {listing(changed)} only"
-        )
+        return f"they do not all agree on {_NAMES[aspect]}: a change is established in {listing(changed)} only"
     own, null = effect.by_subject.xs(aspect, level="aspect"), float(getattr(effect, aspect).is_ratio)
     clear = (np.sign(own["lower"] - null) + np.sign(own["upper"] - null)).unstack("alternative") / 2
     shared = [name for name in clear if abs(clear[name].sum()) == len(clear)]
@@ -97,7 +86,10 @@ def sentence(effect: Effect) -> str:
         opening = f"With {counted(effect.n_units, effect.unit)}, no test across them can reach significance."
         if effect.subject_tests is None:
             return f"{opening} The estimates describe these subjects only."
-        return f"{opening} By their own tests {_span(effect)}, {_agreement(effect, 'sensitivity')}; and {_agreement(effect, 'bias')}."
+        return (
+            f"{opening} By their own tests {_span(effect)}, {_agreement(effect, 'sensitivity')}; and "
+            f"{_agreement(effect, 'bias')}."
+        )
     first, second = (_clause(effect, aspect) for aspect in _NAMES)
     return f"F{_span(effect)[1:]}, {first}. {second[0].upper()}{second[1:]}."
 
@@ -115,18 +107,14 @@ def _changes(table: pd.DataFrame, effect: Effect, title: str) -> Grid:
         + [form(row[column]) for column, (_, form) in extras.items()]  # type: ignore[operator]
         for name, row in table.iterrows()
     ]
-    return Grid(
-        ["", title, f"{100 * (1 - effect.alpha):g}% interval", *(name for name, _ in extras.values())], rows
-    )
+    return Grid(["", title, f"{100 * (1 - effect.alpha):g}% interval", *(name for name, _ in extras.values())], rows)
 
 
 def _verdict(effect: Effect) -> list[str]:
     lines, tests = [SWAPPED] * effect.swapped, effect.goodness
     misfits = [name for name, test in tests.items() if test.rejected]
     if effect.reported != "main":
-        lines.append(
-            f"A model with {effect.reported} fits clearly better than the main one, so the estimates are its."
-        )
+        lines.append(f"A model with {effect.reported} fits clearly better than the main one, so the estimates are its.")
     if not any(test.testable for test in tests.values()):
         lines.append("Goodness of fit is not testable.")
     elif len(tests) == 1:
@@ -144,7 +132,8 @@ def _verdict(effect: Effect) -> list[str]:
     if effect.account.pooled_over:
         lines.append(
             f"Trials were pooled over {listing(effect.account.pooled_over)}. If one of those names observers or "
-            "recordings, give it as --subject COLUMN (in Python, subject=... when reading), so that tests are across them."
+            "recordings, give it as --subject COLUMN (in Python, subject=... when reading), so that tests "
+            "are across them."
         )
     return lines
 
@@ -202,6 +191,7 @@ def effect_document(effect: Effect) -> Document:
     document += [Heading("Trials used"), *effect.account.sentences()]
     if effect.left_out:
         document.append(
-            f"Undetermined, and left out of that test: {listing((f'{s} {change}' for s, change in effect.left_out), most=40)}."
+            "Undetermined, and left out of that test: "
+            f"{listing((f'{s} {change}' for s, change in effect.left_out), most=40)}."
         )
     return [*document, Heading("Conclusion"), sentence(effect)]

@@ -47,9 +47,7 @@ def as_csv(table: pd.DataFrame) -> str:
             column = safe.iloc[:, j]
             safe.isetitem(j, column.map({value: _defused(value) for value in column.unique()}))
     # Spelled as in JSON, which pandas and R read back as numbers.
-    return str(
-        safe.replace({np.inf: "Infinity", -np.inf: "-Infinity"}).to_csv(index=False, lineterminator="\n")
-    )
+    return str(safe.replace({np.inf: "Infinity", -np.inf: "-Infinity"}).to_csv(index=False, lineterminator="\n"))
 
 
 def _defused(value: Any) -> Any:

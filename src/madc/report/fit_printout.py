@@ -21,9 +21,7 @@ _IN_FULL, _LISTED = 6, 60  # groups
 def model_title(model: Model) -> str:
     parts = [model.curve.title] * (model.curve.log_threshold is not None)
     parts += [f"{model.noise} noise"] * (model.noise != "gaussian")
-    parts += [
-        f"lapses ({model.lapse_to})" if name == "lapse" else name for name in model.options if name != "doubt"
-    ]
+    parts += [f"lapses ({model.lapse_to})" if name == "lapse" else name for name in model.options if name != "doubt"]
     return model.decision_rule.title + (f" with {listing(parts)}" if parts else "")
 
 
@@ -37,18 +35,12 @@ def estimate_grid(table: pd.DataFrame, reduced: pd.Series | None = None, level: 
     rows = []
     for name, row in zip(table.index, table.itertuples(), strict=True):
         # A small number keeps its digits only if it is known that well, as a slope per hertz is.
-        coarse = (
-            not abs(row.se) < 0.005 and not 0 < abs(row.upper - row.lower) < 0.02 and abs(row.estimate) < 1000
-        )
+        coarse = not abs(row.se) < 0.005 and not 0 < abs(row.upper - row.lower) < 0.02 and abs(row.estimate) < 1000
         form = (lambda value: fixed(value, 3) if abs(value) < 1000 else number(value)) if coarse else _precise
         estimate = row.status if row.status in ("undetermined", "not converged") else form(row.estimate)
         limits = "fixed" if row.status == "fixed" else interval(row.lower, row.upper, form)
         error = "at bound" if row.status == "at bound" else "-" if row.status == "fixed" else form(row.se)
-        extra = (
-            [number(reduced[name]) if row.status == "infinite" else ""]
-            if reduced is not None and beside
-            else []
-        )
+        extra = [number(reduced[name]) if row.status == "infinite" else ""] if reduced is not None and beside else []
         rows.append([name, estimate, error, limits, *extra])
     return Grid(["", "estimate", "SE", f"{100 * level:g}% interval", *["bias-reduced"] * beside], rows)
 
@@ -95,9 +87,7 @@ def fit_body(fit: Fit) -> Document:
 
 
 def method_notes(model: Model, penalty: str | None) -> list[str]:
-    formulas = [
-        f"{name} {value}" for name, value in model.settings.items() if str(value).lstrip().startswith("~")
-    ]
+    formulas = [f"{name} {value}" for name, value in model.settings.items() if str(value).lstrip().startswith("~")]
     estimator = "bias-reduced by Jeffreys's penalty" if penalty else "by maximum likelihood"
     return [
         *([f"Formulas: {'; '.join(formulas)}."] if formulas else []),
@@ -105,7 +95,7 @@ def method_notes(model: Model, penalty: str | None) -> list[str]:
     ]
 
 
-def _trials(fit: Fit) -> str:
+def trials_line(fit: Fit) -> str:
     catch = fit.counts[~fit.study.types.strengths[fit.rows].any(1)].sum()
     return (
         f"{counted(fit.n_trials, 'trial')}, of which {catch:,.0f} had no stimulus. Log-likelihood {fixed(fit.loglik)}, "
@@ -115,7 +105,7 @@ def _trials(fit: Fit) -> str:
 
 def fit_document(fit: Fit) -> Document:
     title = f"Fit: {model_title(fit.model)}" + (f", {group_title(fit.group)}" if fit.group else "")
-    footer = [_trials(fit), *fit.account.sentences(), *method_notes(fit.model, fit.study.penalty)]
+    footer = [trials_line(fit), *fit.account.sentences(), *method_notes(fit.model, fit.study.penalty)]
     return [
         Heading(title),
         *verdict(fit),
@@ -133,7 +123,7 @@ def group_document(fit: Fit) -> Document:
         *verdict(fit),
         *fit_body(fit),
         Heading("Trials used"),
-        _trials(fit),
+        trials_line(fit),
     ]
 
 
@@ -145,9 +135,7 @@ def overview(fits: Fits, shown: list[Fit]) -> Document:
         "The fit did not converge in": [not fit.converged for fit in shown],
         "The model does not fit the data (p of G at most 0.05) in": [fit.goodness.rejected for fit in shown],
         "Goodness of fit is not testable in": [not fit.goodness.testable for fit in shown],
-        "Some estimate is infinite in": [
-            (fit.default_summary["status"] == "infinite").any() for fit in shown
-        ],
+        "Some estimate is infinite in": [(fit.default_summary["status"] == "infinite").any() for fit in shown],
         "Some estimate is undetermined in": [fit.converged and fit.params.isna().any() for fit in shown],
     }
     lines = [
@@ -162,8 +150,14 @@ def overview(fits: Fits, shown: list[Fit]) -> Document:
         )
     columns = list(fits.params.columns) if fits.params.shape[1] <= 8 else []
     rows = [
-        [name, f"{fit.n_trials:,.0f}", *(fixed(fit.params[column]) for column in columns)]
-        + [fixed(fit.goodness.g, 1), str(fit.goodness.df), p_value(fit.goodness.p_value)]
+        [
+            name,
+            f"{fit.n_trials:,.0f}",
+            *(fixed(fit.params[column]) for column in columns),
+            fixed(fit.goodness.g, 1),
+            str(fit.goodness.df),
+            p_value(fit.goodness.p_value),
+        ]
         for name, fit in zip(names, shown, strict=True)
     ]
     grid = Grid([" ".join(map(str, fits.index.names)), "trials", *columns, "G", "df", "p"], rows)
@@ -177,13 +171,9 @@ def fits_document(fits: Fits, *, extras: Callable[[Fit], Document] | None = None
     shown = list(fits if in_full else islice(fits, _LISTED))
     document = overview(fits, shown)
     if in_full:
-        document += [
-            block for fit in shown for block in group_document(fit) + (extras(fit) if extras else [])
-        ]
+        document += [block for fit in shown for block in group_document(fit) + (extras(fit) if extras else [])]
     else:
-        document.append(
-            f"For intervals and reasons, use .summary() or print one fit, such as fits[{fits.index[0]!r}]."
-        )
+        document.append(f"For intervals and reasons, use .summary() or print one fit, such as fits[{fits.index[0]!r}].")
     total = f"{counted(fits.n_trials.sum(), 'trial')} in all."
     return [
         *document,
@@ -215,9 +205,7 @@ def bootstrap_document(result: Bootstrap) -> Document:
         Grid(["", "estimate", "SE", "95% percentile interval", "infinite", "undetermined"], rows),
     ]
     if table[["infinite", "undetermined"]].any(axis=None):
-        document.append(
-            "Infinite replicates count in the intervals, and undetermined ones count against both ends."
-        )
+        document.append("Infinite replicates count in the intervals, and undetermined ones count against both ends.")
     if not np.isfinite(table["estimate"]).all():
         document.append("An estimate that is not finite has no bootstrap interval. Use its profile interval.")
     return document

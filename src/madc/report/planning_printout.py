@@ -13,11 +13,13 @@ def power_document(power: Power) -> Document:
         size = power.smallest(aspect)
         if size is None:
             lines.append(
-                f"For {aspect}, no design tried reaches {power.target:.0%}; the most is {power.table[aspect].max():.1%}."
+                f"For {aspect}, no design tried reaches {power.target:.0%}; the most is "
+                f"{power.table[aspect].max():.1%}."
             )
         else:
             lines.append(
-                f"For {aspect}, the smallest design tried that reaches {power.target:.0%} is {counted(size[0], 'subject')} with "
+                f"For {aspect}, the smallest design tried that reaches {power.target:.0%} is "
+                f"{counted(size[0], 'subject')} with "
                 f"{counted(size[1], 'trial')} each."
             )
     rows = [
@@ -32,7 +34,8 @@ def power_document(power: Power) -> Document:
         *lines,
         Heading("Share of simulated experiments in which a change is claimed"),
         Grid(["subjects", "trials", *ASPECTS], rows, ()),
-        f"From {power.simulations:,} experiments each, seed {power.seed}, at the level {power.alpha:g}, with Monte Carlo "
+        f"From {power.simulations:,} experiments each, seed {power.seed}, at the level {power.alpha:g}, "
+        "with Monte Carlo "
         "standard errors. Where no change was assumed, the share is the rate of false claims.",
     ]
 
@@ -55,18 +58,14 @@ def recovery_document(recovery: Recovery) -> Document:
             for row in table.itertuples()
         ]
         document += [
-            Heading(
-                f"{counted(trials, 'trial')}: {recovery.boundary_fits[trials]:.1%} of fits on a boundary"
-            ),
+            Heading(f"{counted(trials, 'trial')}: {recovery.boundary_fits[trials]:.1%} of fits on a boundary"),
             Grid(["", "true", "bias", "RMSE", "coverage", "boundary", "r with c"], rows),
         ]
     document.append(
         "Bias and RMSE are over finite estimates. The last column correlates errors in sensitivity and criterion."
     )
     if recovery.chosen is not None:
-        rows = [
-            [f"{trials:,}", *(f"{share:.1%}" for share in row)] for trials, row in recovery.chosen.iterrows()
-        ]
+        rows = [[f"{trials:,}", *(f"{share:.1%}" for share in row)] for trials, row in recovery.chosen.iterrows()]
         document += [
             Heading("How often each model has the best AIC"),
             Grid(["trials", *recovery.chosen.columns], rows, ()),
@@ -77,7 +76,9 @@ def recovery_document(recovery: Recovery) -> Document:
 def advice_document(advice: Advice) -> Document:
     planned, advised = advice.errors["simulated"]
     if advised < 0.97 * planned:
-        verdict = f"In simulation, the advised shares bring the standard error from {number(planned)} to {number(advised)}."
+        verdict = (
+            f"In simulation, the advised shares bring the standard error from {number(planned)} to {number(advised)}."
+        )
     else:
         verdict = "In simulation, the advised shares do no better than the planned ones. Keep the plan."
     shares = [[name, *(f"{share:.1%}" for share in row)] for name, row in advice.shares.iterrows()]

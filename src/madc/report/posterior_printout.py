@@ -22,7 +22,10 @@ def verdict(posterior: Posterior) -> list[str]:
         cells = posterior.check.cells
         inside = cells["observed"].between(cells["lower"], cells["upper"]).mean()
         return [
-            f"These draws are from the prior alone. Of the counts observed, {inside:.0%} lie within its 95% predictions."
+            (
+                f"These draws are from the prior alone. Of the counts observed, {inside:.0%} lie within its "
+                "95% predictions."
+            )
         ]
     found, p = posterior.diagnosis, posterior.check.p_value
     figures = (
@@ -38,7 +41,8 @@ def verdict(posterior: Posterior) -> list[str]:
         lines.append(f"The chains passed their checks: {figures}.")
     else:
         lines.append(
-            f"Do not use these results: the chains failed their checks ({figures}). To put that right, {'; and '.join(remedies)}."
+            f"Do not use these results: the chains failed their checks ({figures}). To put that right, "
+            f"{'; and '.join(remedies)}."
         )
     if p <= 0.01:
         lines.append(
@@ -58,8 +62,9 @@ def _grid(table: pd.DataFrame, level: float = 0.95) -> Grid:
             number(row["sd"]),
             interval(row["lower"], row["upper"]),
             *(f"{row[extra]:.1%}" for extra in extras),
+            fixed(row["r_hat"], 3),
+            fixed(row["ess"], 0),
         ]
-        + [fixed(row["r_hat"], 3), fixed(row["ess"], 0)]
         for name, row in table.iterrows()
     ]
     return Grid(["", "mean", "SD", f"{100 * level:g}% interval", *extras, "R-hat", "ESS"], rows)
@@ -68,7 +73,10 @@ def _grid(table: pd.DataFrame, level: float = 0.95) -> Grid:
 def _footer(posterior: Posterior) -> Document:
     chains, draws = posterior.values.shape[:2]
     how = {"nuts": "NUTS", "metropolis": "random-walk Metropolis"}.get(posterior.method, "the prior")
-    run = f"{counted(posterior.counts.sum(), 'trial')}. {chains} chains of {draws:,} draws from {how}, seed {posterior.seed}."
+    run = (
+        f"{counted(posterior.counts.sum(), 'trial')}. {chains} chains of {draws:,} draws from {how}, seed "
+        f"{posterior.seed}."
+    )
     priors = Grid(["", "prior"], list(posterior.priors.items()), (0, 1))
     return [Heading("Priors"), priors, Heading("Trials used"), run, *posterior.account.sentences()]
 
@@ -118,9 +126,7 @@ def bayesian_effect_document(effect: "BayesianEffect") -> Document:
         ]
     if effect.centred is not None:
         document += [Heading("Centred criterion, c - d/2"), _grid(effect.centred, effect.level)]
-    conclusion = (
-        f"F{span[1:]}, {_evidence('sensitivity', effect.sensitivity)}; and {_evidence('bias', effect.bias)}."
-    )
+    conclusion = f"F{span[1:]}, {_evidence('sensitivity', effect.sensitivity)}; and {_evidence('bias', effect.bias)}."
     caveat = "This holds under the one model named above. To allow for lapses, put them in the model."
     return [
         *document,
@@ -142,7 +148,10 @@ def loo_document(comparison: "LooComparison") -> Document:
     if not table["chains_passed"].all():
         lines.insert(
             0,
-            f"Do not use these results: the chains of {listing(table.index[~table['chains_passed']])} failed their checks.",
+            (
+                f"Do not use these results: the chains of {listing(table.index[~table['chains_passed']])} failed "
+                "their checks."
+            ),
         )
     if table["unreliable_trials"].any():
         lines.append(

@@ -23,20 +23,12 @@ def unpacked(value: Any) -> Any:
         return value.settings
     if isinstance(value, pd.DataFrame):
         return plain(
-            value.reset_index(drop=value.index.names == [None] and value.index.dtype.kind == "i").to_dict(
-                "records"
-            )
+            value.reset_index(drop=value.index.names == [None] and value.index.dtype.kind == "i").to_dict("records")
         )
     if isinstance(value, pd.Series):
         return plain(value.to_dict())
     if is_dataclass(value):
-        value = {
-            entry.name: getattr(value, entry.name) for entry in fields(value) if entry.name != "experiment"
-        }
+        value = {entry.name: getattr(value, entry.name) for entry in fields(value) if entry.name != "experiment"}
     elif hasattr(value, "_asdict"):
         value = {name: item for name, item in value._asdict().items() if name != "files"}
-    return (
-        {str(name): unpacked(item) for name, item in value.items()}
-        if isinstance(value, dict)
-        else plain(value)
-    )
+    return {str(name): unpacked(item) for name, item in value.items()} if isinstance(value, dict) else plain(value)

@@ -42,9 +42,7 @@ def _record(fit: Fit, with_data: bool) -> dict[str, Any]:
     record["parameters"] = parameters
     if fit.model.variables:
         record["coefficients"] = rows_of(fit.coefficients)
-    return record | (
-        {"rows": fit.rows, "counts": fit.counts, "expected": fit.expected_counts} if with_data else {}
-    )
+    return record | ({"rows": fit.rows, "counts": fit.counts, "expected": fit.expected_counts} if with_data else {})
 
 
 def header(study: Study, kind: str, with_data: bool) -> dict[str, Any]:
@@ -75,9 +73,7 @@ def document(result: Fit | Fits, *, with_data: bool) -> dict[str, Any]:
     fits = each_fit(result)
     records = [_record(fit, with_data) for fit in tracked(fits, len(fits), "Testing fits")]
     return dict(
-        plain(
-            header(result.study, "fits" if isinstance(result, Fits) else "fit", with_data) | {"fits": records}
-        )
+        plain(header(result.study, "fits" if isinstance(result, Fits) else "fit", with_data) | {"fits": records})
     )
 
 
@@ -94,17 +90,13 @@ def load(path: str | PathLike[str]) -> Any:
     except (ValueError, RecursionError) as error:
         raise DataError(f"{path} is not a saved result: it is not whole JSON ({error}).") from None
     if not isinstance(saved, dict) or not isinstance(saved.get("format"), int) or "trial_types" not in saved:
-        raise DataError(
-            f"{path} is not a saved result. Make one with --save; the output of --json has no counts."
-        )
+        raise DataError(f"{path} is not a saved result. Make one with --save; the output of --json has no counts.")
     if saved["format"] > FORMAT:
         raise DataError(f"{path} was saved by a later madc ({saved.get('madc')}). Upgrade madc to open it.")
     try:
         return restore(saved)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
-        raise DataError(
-            f"{path} is damaged ({type(error).__name__}: {error}). Save the result again."
-        ) from None
+        raise DataError(f"{path} is damaged ({type(error).__name__}: {error}). Save the result again.") from None
 
 
 def restore(saved: dict[str, Any]) -> Any:
@@ -132,9 +124,7 @@ def _study(saved: dict[str, Any]) -> Study:
     require(strengths.shape[1:] == (len(alternatives),) and np.isfinite(strengths).all(), "the strengths")
     for name, column in stored["columns"].items():
         codes, text = np.array(column["codes"], int), isinstance(column["levels"][0], str)
-        levels = np.array(
-            [(str if text else float)(level) for level in column["levels"]], object if text else float
-        )
+        levels = np.array([(str if text else float)(level) for level in column["levels"]], object if text else float)
         require(codes.shape in (strengths.shape, strengths.shape[:1]), "the conditions")
         require(codes.min() >= 0 and codes.max() < len(levels), "the conditions")
         columns[name] = Column(codes, levels)
@@ -155,9 +145,7 @@ def _study(saved: dict[str, Any]) -> Study:
 
 
 def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    numbers = np.array([[row[name] for name in _NUMBERS] for row in rows], float).reshape(
-        len(rows), len(_NUMBERS)
-    )
+    numbers = np.array([[row[name] for name in _NUMBERS] for row in rows], float).reshape(len(rows), len(_NUMBERS))
     index = pd.Index([str(row["name"]) for row in rows], name="parameter")
     require(index.is_unique, "the names")
     return pd.DataFrame(numbers, index, _NUMBERS).assign(status=[str(row["status"]) for row in rows])
@@ -170,17 +158,13 @@ def _fit(study: Study, record: dict[str, Any]) -> Fit:
     )
     require(counts.shape == expected.shape == (len(rows), len(study.responses)), "the counts")
     require(
-        (counts >= 0).all()
-        and np.isfinite(counts).all()
-        and 0 <= rows.min() <= rows.max() < len(study.types),
+        (counts >= 0).all() and np.isfinite(counts).all() and 0 <= rows.min() <= rows.max() < len(study.types),
         "the counts",
     )
     parameters, test = record["parameters"], record["goodness_of_fit"]
     table = _table(parameters)
     names, reduced = table.index.rename(None), [row.get("bias_reduced") for row in parameters]
-    group = {
-        str(name): value if isinstance(value, int) else str(value) for name, value in record["group"].items()
-    }
+    group = {str(name): value if isinstance(value, int) else str(value) for name, value in record["group"].items()}
     return Fit(study, rows, counts, group).knowing(
         default_summary=table,
         params=table["estimate"].set_axis(names),

@@ -35,9 +35,7 @@ def save(posterior: Posterior, path: str | PathLike[str]) -> None:
 
 def _array(stored: dict[str, Any]) -> Array:
     return (
-        np.frombuffer(base64.b64decode(stored["base64"], validate=True), "<f8")
-        .reshape(stored["shape"])
-        .astype(float)
+        np.frombuffer(base64.b64decode(stored["base64"], validate=True), "<f8").reshape(stored["shape"]).astype(float)
     )
 
 

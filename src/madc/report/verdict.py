@@ -25,9 +25,7 @@ def verdict(fit: Fit) -> list[str]:
         ("undetermined", "These data do not determine"),
     ):
         if (status == state).any():
-            lines.append(
-                f"{opening} {listing(status.index[status == state], most=6)}; the reasons are below."
-            )
+            lines.append(f"{opening} {listing(status.index[status == state], most=6)}; the reasons are below.")
     if fit.on_bounds:
         lines.append(f"The best fit lies on a bound of the model: {listing(fit.on_bounds, most=6)}.")
     return lines
@@ -54,7 +52,9 @@ def _goodness(fit: Fit) -> str:
         return "Goodness of fit is not testable: the model is saturated (0 degrees of freedom)."
     if not test.rejected:
         return f"The model is consistent with the data ({goodness_evidence(test)})."
-    opening = f"The model does not fit these data ({goodness_evidence(test)}), so its estimates and intervals may mislead."
+    opening = (
+        f"The model does not fit these data ({goodness_evidence(test)}), so its estimates and intervals may mislead."
+    )
     if test.binned:
         return opening
     misses = np.abs(residuals(fit.counts, fit.expected_counts))

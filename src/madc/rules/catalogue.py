@@ -37,9 +37,7 @@ def choose_rule(name: str, noise: str, lapse_to: str, options: set[str]) -> Rule
     if "lapse" in options and lapse_to == "nogo" and rule.forced:
         raise ModelError(f"The {name} rule has no NoGo response for lapses to go to. Use uniform lapses.")
     if "finger" in options and BOTH in rule.other_responses:
-        raise ModelError(
-            "Finger errors swap one key for another, which has no meaning for the answer 'both'."
-        )
+        raise ModelError("Finger errors swap one key for another, which has no meaning for the answer 'both'.")
     if "correlation" not in options:
         return rule
     if name != correlated.RULE.name or noise != "gaussian":
@@ -52,10 +50,6 @@ def check_alternatives(rule: Rule, m: int, options: set[str]) -> None:
     if rule.pair_only and m != 2:
         raise ModelError(f"The {rule.name} rule is defined for two alternatives, and there are {m}.")
     if m == 1 and rule.forced:
-        raise ModelError(
-            "A forced choice needs at least two alternatives. For Yes/No, use the detection rule."
-        )
+        raise ModelError("A forced choice needs at least two alternatives. For Yes/No, use the detection rule.")
     if m == 1 and (between := sorted(options & {"finger", "interaction"})):
-        raise ModelError(
-            f"With one alternative there is no other for '{between[0]}' to involve. Leave it out."
-        )
+        raise ModelError(f"With one alternative there is no other for '{between[0]}' to involve. Leave it out.")

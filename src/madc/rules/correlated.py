@@ -11,9 +11,7 @@ from madc.rules.race import race
 from madc.rules.rule import Rule, margins_and_extra
 
 
-def respond(
-    x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
-) -> None:
+def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
     correlation = max(x[m], 1e-12)
     own, shared = math.sqrt(1 - correlation), math.sqrt(correlation)
     a, scale, by_race = stack(m + 1), stack(m + 1), stack(2 * (m + 1) ** 2)

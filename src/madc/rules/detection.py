@@ -5,9 +5,7 @@ from madc.rules.race import race
 from madc.rules.rule import Rule
 
 
-def respond(
-    x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
-) -> None:
+def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
     race(x, None, m, noise, True, wanted, p, log_p, scores)
 
 

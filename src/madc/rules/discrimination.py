@@ -19,9 +19,7 @@ def inputs(mean: Values, criterion: Values) -> list[Values]:
     return [mean[0] - lean, mean[1] + lean, (criterion[0] + criterion[1]) * 0.5]
 
 
-def respond(
-    x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
-) -> None:
+def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
     score, h = matrix(scores, 3, 3), max(x[2], 0.0)
     a, needed, race_p, race_log_p, term = stack(2), stack(3), stack(3), stack(3), stack(3)
     race_score = matrix(stack(6), 3, 2)

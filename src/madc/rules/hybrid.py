@@ -11,9 +11,7 @@ from madc.rules.race import race
 from madc.rules.rule import Rule, margins_and_extra
 
 
-def respond(
-    x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
-) -> None:
+def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
     score = matrix(scores, m + 1, m + 1)
     raised, needed, race_p, race_log_p, term = (
         stack(m),

@@ -7,9 +7,7 @@ from madc.rules.noise import log_cdf, log_survival
 from madc.rules.rule import BOTH, NOGO, Rule
 
 
-def respond(
-    x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
-) -> None:
+def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
     score = matrix(scores, 4, 2)
     for i in range(4):
         log_p[i] = 0.0

@@ -12,9 +12,7 @@ def inputs(mean: Values, criterion: Values) -> list[Values]:
     return [(mean[i] - mean[1 - i] - criterion[i]) * (1 / ROOT_2) for i in range(2)]
 
 
-def respond(
-    x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
-) -> None:
+def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
     score = matrix(scores, 3, 2)
     for i in range(2):
         log_p[i], score[i, i] = log_cdf(GAUSSIAN, x[i])

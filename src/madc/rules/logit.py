@@ -6,9 +6,7 @@ from madc.compiled import Pointer, matrix
 from madc.rules.rule import Rule
 
 
-def respond(
-    x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
-) -> None:
+def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
     score = matrix(scores, m + 1, m)
     leader, top = m, 0.0
     for k in range(m):

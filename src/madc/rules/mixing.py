@@ -6,9 +6,7 @@ from madc.compiled import Pointer, kernel
 
 
 @kernel
-def add_term(
-    sign: float, log_term: float, term_scores: Pointer, i: int, log_p: Pointer, score: Pointer
-) -> None:
+def add_term(sign: float, log_term: float, term_scores: Pointer, i: int, log_p: Pointer, score: Pointer) -> None:
     """Add a probability to that of response i (or, with sign −1, take it away), scores and all."""
     top = max(log_p[i], log_term)
     if top == -math.inf:

@@ -68,9 +68,7 @@ def probabilities(
     check_alternatives(chosen, shape[-1], set(options))
     split = {name: list(np.moveaxis(np.broadcast_to(v, shape), -1, 0)) for name, v in per_alternative.items()}
     if chosen.nogo_zone and np.any(sum(split["criterion"]) < 0):
-        raise ModelError(
-            f"Under the {rule} rule the criteria bound the NoGo zone, so c1 + c2 must be 0 or more."
-        )
+        raise ModelError(f"Under the {rule} rule the criteria bound the NoGo zone, so c1 + c2 must be 0 or more.")
     how, inputs = wire(chosen, split.pop("mean"), split.pop("criterion"), options | split, noise, lapse_to)
     x = np.stack(np.broadcast_arrays(*inputs), axis=-1).reshape(-1, how.n_inputs)
     return respond_to(how, x, log=log).reshape(*shape[:-1], how.n_responses)

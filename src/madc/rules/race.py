@@ -91,9 +91,7 @@ def race(
                 both = 0.0
                 for j in range(LANES):
                     both += mass[j] * ratio[k, j]
-                _transfer(
-                    score, i, k, 0, both * width * scale_of(scale, i), both * width * scale_of(scale, k)
-                )
+                _transfer(score, i, k, 0, both * width * scale_of(scale, i), both * width * scale_of(scale, k))
                 if scale is not None:
                     both = 0.0
                     for j in range(LANES):

@@ -73,9 +73,7 @@ def rare_win(
             width = min(end - start, max(widest, (end - start) / (400 - panel) if panel > 100 else 0.0))
             for j in range(LANES - 1):
                 t = start + width * NODES[j]
-                mass = (
-                    width * WEIGHTS[j] * math.exp(_log_integrand(t, i, a, scale, m, noise, slopes)[0] - peak)
-                )
+                mass = width * WEIGHTS[j] * math.exp(_log_integrand(t, i, a, scale, m, noise, slopes)[0] - peak)
                 total += mass
                 for k in range(m):
                     scores[offset + k] -= mass * slopes[k]
