@@ -12,8 +12,8 @@ from madc.bayes.diagnostics import summarise_draws
 M, SUBJECTS = 4, 30
 
 
-def _with_numpyro(counts: np.ndarray, draws: int) -> tuple[float, np.ndarray]:
-    """Non-centred, with the analytic Jacobian in place of differentiating the quadrature. Compiling is not timed."""
+def _with_numpyro(counts: np.ndarray, draws: int, by_hand: bool) -> tuple[float, np.ndarray]:
+    """Non-centred; `by_hand` gives it the analytic Jacobian in place of autodiff. Compiling is not timed."""
     import jax
     import numpyro
     from jax import numpy as jnp
@@ -21,7 +21,6 @@ def _with_numpyro(counts: np.ndarray, draws: int) -> tuple[float, np.ndarray]:
 
     from benchmarks.in_jax import responses
 
-    @jax.custom_vjp
     def loglik(margins):
         return forward(margins)[0]
 
@@ -30,7 +29,9 @@ def _with_numpyro(counts: np.ndarray, draws: int) -> tuple[float, np.ndarray]:
         p = jnp.maximum(p, 1e-300)
         return (counts * jnp.log(p)).sum(), jnp.einsum("sri,srik->srk", counts / p, jacobian)
 
-    loglik.defvjp(forward, lambda gradient, outer: (outer * gradient,))
+    if by_hand:
+        loglik = jax.custom_vjp(loglik)
+        loglik.defvjp(forward, lambda gradient, outer: (outer * gradient,))
 
     def model():
         own = {}
@@ -52,7 +53,7 @@ def _with_numpyro(counts: np.ndarray, draws: int) -> tuple[float, np.ndarray]:
         values = np.concatenate([found[name] for name in ("d", "c", "sd d", "sd c")], 2)
         return time.perf_counter() - start, values
 
-    compiling = min(run(2, 2)[0], run(2, 2)[0])
+    compiling = run(2, 2)[0]
     seconds, values = run(500, draws)
     return seconds - compiling, values
 
@@ -71,22 +72,24 @@ def hierarchy() -> Iterator[Ratio]:
     start = time.perf_counter()
     posterior = madc.sample(frame)
     ours, summary = time.perf_counter() - start, posterior.summary().filter(regex=r"^(?!cor)", axis=0)
-    theirs, values = _with_numpyro(posterior.counts, 2000)
-    other = summarise_draws(values, summary.index, 0.95)
-    error = np.sqrt(summary["sd"] ** 2 / summary["ess"] + other["sd"] ** 2 / other["ess"])
-    apart = (np.abs(summary["mean"] - other["mean"]) / error).max()
-    if apart > 4:
-        raise SystemExit(
-            f"The posterior means are {apart:.1f} Monte Carlo errors apart, so the timings do not compare."
+    plain = "30 subjects, m = 4: least effective sample size a second, times NumPyro's"
+    for by_hand, what in enumerate((plain, "The same, with NumPyro given the analytic Jacobian")):
+        theirs, values = _with_numpyro(posterior.counts, 1000, by_hand)
+        other = summarise_draws(values, summary.index, 0.95)
+        error = np.sqrt(summary["sd"] ** 2 / summary["ess"] + other["sd"] ** 2 / other["ess"])
+        apart = (np.abs(summary["mean"] - other["mean"]) / error).max()
+        if apart > 4:
+            raise SystemExit(
+                f"The posterior means are {apart:.1f} Monte Carlo errors apart, so the timings do not compare."
+            )
+        rates = summary["ess"].min() / ours, other["ess"].min() / theirs
+        detail = (
+            f"{rates[0]:.0f} a second ({duration(ours)}, checks included) against {rates[1]:.1f} ({duration(theirs)}); "
+            f"means within {apart:.1f} Monte Carlo errors"
         )
-    rates = summary["ess"].min() / ours, other["ess"].min() / theirs
-    detail = (
-        f"{rates[0]:.0f} a second ({duration(ours)}, checks included) against {rates[1]:.1f} ({duration(theirs)}); "
-        f"means within {apart:.1f} Monte Carlo errors"
-    )
-    yield Ratio(
-        "30 subjects, m = 4: least effective sample size a second, times NumPyro's",
-        rates[0] / rates[1],
-        "30",
-        detail,
-    )
+        yield Ratio(
+            what,
+            rates[0] / rates[1],
+            "30",
+            detail,
+        )

@@ -86,7 +86,7 @@ def test_between_groups_clusters_and_undetermined_subjects():
     assert (
         ("s03", "d[left]") in lacking.left_out
         and list(lacking.bias.changes["n"]) == [15, 15]
-        and "s03 c[left]" in " ".join(str(lacking).split())
+        and "c[left] of s03" in " ".join(str(lacking).split())
     )
 
 

@@ -32,6 +32,11 @@ def test_every_row_is_accounted_for():
         (lambda f: f.assign(subject=f.index), {}, "4,000 groups"),
         (lambda f: f.assign(subject=[None, *"a" * 3999]), {}, "row 0.*missing"),
         (lambda f: f.assign(stimulus=f.rt), {}, "limit is 64"),
+        (lambda f: f.value_counts(["stimulus", "response"]).reset_index(name="n"), {}, "--count n"),
+        (lambda f: f.value_counts(["stimulus", "response"]).reset_index(name="Anzahl"), {}, "--count Anzahl"),
+        (lambda f: f.replace({"catch": 0, "nogo": 0}), {"nogo": 0}, "--catch 0"),
+        (lambda f: f.assign(rt=f.rt.where(f.response != "nogo")), {"where": "rt < 2"}, 'or rt == ""'),
+        (lambda f: f, {"where": "stimulus != cach"}, "Did you mean 'catch'"),
         (lambda f: f, {"where": "block == 7"}, "no row has"),
         (lambda f: f, {"where": "rt is small"}, "cannot read"),
         (lambda f: f, {"nogo": "left", "answer": {"left": "left"}}, "two meanings"),
@@ -80,3 +85,15 @@ def test_history_stops_at_each_subject_and_sees_trials_that_were_left_out():
     }
     chosen = madc.read(frame, where="keep == 1").variable("chosen_last").values
     assert chosen.tolist() == [[1, 0], [0, 0], [0, 1], [0, 1]]
+
+
+def test_trimming_slow_trials_can_keep_nogos():
+    frame = TRIALS.assign(rt=np.where(TRIALS.response == "nogo", "NA", TRIALS.rt.astype(str)))
+    kept = madc.read(frame, where='rt < 3 or rt == ""').table()
+    assert list(kept["nogo"]) == [63, 164, 615] and kept.to_numpy().sum() == 3000 + 615
+    assert madc.read(frame, where='rt != "" and rt < 3').table()["nogo"].sum() == 0
+
+
+def test_empty_cells_can_mean_catch_and_nogo():
+    frame = trials_of(S2B).replace({"catch": None, "nogo": None})
+    assert madc.read(frame, catch="", empty_response="nogo").table().to_numpy().tolist() == S2B

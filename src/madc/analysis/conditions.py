@@ -60,7 +60,7 @@ def two_levels(condition: str, found: list[str], wanted: Sequence[Any] | None) -
         return first, second
     names = several(wanted)
     if len(set(map(key, names))) != 2 or len(names) != 2:
-        advice = f"Name the two to compare with {option('levels', 'BASELINE,OTHER')}." if len(found) > 1 else ""
+        advice = f"Name exactly two to compare, with {option('levels', 'BASELINE,OTHER')}." if len(found) > 1 else ""
         raise DataError(
             f"An effect compares two values of {condition}, and it has {len(found)}: {listing(found)}. {advice}".strip()
         )
@@ -72,7 +72,9 @@ def two_levels(condition: str, found: list[str], wanted: Sequence[Any] | None) -
 
 def check_model(model: Model, condition: str) -> None:
     if condition in (LOCATION, STRENGTH):
-        raise ModelError(f"The condition cannot be {condition}. To compare alternatives, use fit.contrast or compare.")
+        raise ModelError(
+            f"The condition cannot be {condition}. To compare alternatives, use fit with a contrast, or compare."
+        )
     for kind in model.parameters[: len(model.curve.parameters) + 1]:
         if key(condition) in map(key, variables(kind.formula)):
             raise ModelError(f"effect adds {condition} to the model itself. Take it out of {kind.name} {kind.formula}.")

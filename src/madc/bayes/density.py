@@ -47,11 +47,21 @@ class Tree(NamedTuple):
 @kernel
 def _times(out: Pointer, a: Pointer, b: Pointer, rows: int, inner: int, columns: int, transposed: int) -> None:
     """out = a @ b, or a.T @ b."""
+    across, along = (1, rows) if transposed else (inner, 1)
+    whole = columns - columns % 4
     for i in range(rows):
-        for j in range(columns):
+        for j in range(0, whole, 4):  # four sums at once, so that none waits for the last addition
+            first = second = third = fourth = 0.0
+            for k in range(inner):
+                factor, at = a[i * across + k * along], k * columns + j
+                first, second = first + factor * b[at], second + factor * b[at + 1]
+                third, fourth = third + factor * b[at + 2], fourth + factor * b[at + 3]
+            at = i * columns + j
+            out[at], out[at + 1], out[at + 2], out[at + 3] = first, second, third, fourth
+        for j in range(whole, columns):
             total = 0.0
             for k in range(inner):
-                total += a[k * rows + i if transposed else i * inner + k] * b[k * columns + j]
+                total += a[i * across + k * along] * b[k * columns + j]
             out[i * columns + j] = total
 
 

@@ -12,16 +12,13 @@ import pandas as pd
 
 from madc.arrays import Array
 from madc.bayes.diagnostics import Diagnosis, diagnose, summarise_draws
-from madc.data.dataset import Account
 from madc.errors import MadcError
 from madc.fitting.fit import Fit
 from madc.fitting.prediction import contrast
-from madc.fitting.study import Study
+from madc.fitting.study import Result
 from madc.model.design import Design
 from madc.model.measures import measures
-from madc.model.model import Model
 from madc.model.quantities import Quantities
-from madc.presentable import Presentable
 from madc.seeds import generator
 
 _CHECK_DRAWS = 500
@@ -46,8 +43,7 @@ class Loo(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior(Presentable):
-    study: Study
+class Posterior(Result):
     counts: Array
     """Groups x trial types x responses."""
     groups: list[dict[str, str]]
@@ -63,14 +59,6 @@ class Posterior(Presentable):
     method: str
     """'nuts', 'metropolis', or 'prior' for draws that ignore the responses."""
     seed: int
-
-    @property
-    def model(self) -> Model:
-        return self.study.model
-
-    @property
-    def account(self) -> Account:
-        return self.study.account
 
     @cached_property
     def design(self) -> Design:

@@ -58,7 +58,7 @@ class Reading:
     count: str | None = None
     """Column with the number of trials in each row."""
     subject: str | None = None
-    """Column that names the subject. With several files, the default is the file's name."""
+    """Column that names the subject. With several files, the default is the file's name; "" means one observer."""
     cue: str | None = None
     """Column that says where the cue pointed."""
     catch: Code = field(default_factory=list)
@@ -82,7 +82,8 @@ class Reading:
 
     def read(self, files: list[str]) -> Any:
         answer: dict[str, list[str]] = {}
-        for label, code in pairs("answer", self.answer, "left=f"):
+        listed = [part for text in self.answer for part in (text.split(",") if text.count("=") > 1 else [text])]
+        for label, code in pairs("answer", listed, "left=f"):
             answer.setdefault(label, []).append(code)
         strength: Any = self.strength[0] if self.strength else None
         if len(self.strength) > 1 or "=" in (strength or ""):

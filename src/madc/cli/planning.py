@@ -79,6 +79,8 @@ def simulate(
     """
     from madc.report.export import as_csv, export
 
+    if output and Path(output).exists():
+        raise MadcError(f"{output} exists, and may hold real trials. Choose another name, or delete it first.")
     sizes: dict[str, Any] = {
         name: value for name, value in (("trials", trials), ("subjects", subjects)) if value is not None
     }

@@ -10,6 +10,7 @@ from madc.data.column import Column, code_type, label, natural_order
 
 _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_PLAIN_DIGITS = str.maketrans("−－．０１２３４５６７８９", "--.0123456789")
 MISSING = {"", "na", "n/a", "nan", "none", "null", "#n/a"}  # among numbers only; as labels these are text
 
 
@@ -18,14 +19,14 @@ def tidy(text: str) -> str:
 
 
 def as_number(text: str) -> float | None:
-    text = text.replace("−", "-")
+    text = text if text.isascii() else text.translate(_PLAIN_DIGITS)
     number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
     return number if number is not None and np.isfinite(number) else None
 
 
 def key(value: object) -> str:
     """What two spellings of one name or code have in common."""
-    text = tidy(label(value))
+    text = unicodedata.normalize("NFKC", tidy(label(value)))
     number = as_number(text)
     return text.casefold() if number is None or abs(number) > 2**53 else label(number)
 
@@ -40,7 +41,7 @@ def as_labels(column: Column, *, codes: bool = False) -> Column:
         spelling[name] = name if codes and as_number(text) is not None and text[0] != "+" else text
     order = sorted(spelling, key=natural_order)
     position = {name: i for i, name in enumerate(order)}
-    recoded = np.array([position[name] for name in keys], code_type(len(order)))
+    recoded: Array = np.array([position[name] for name in keys], code_type(len(order)))
     return Column(lookup(recoded, column.codes), np.array([spelling[name] for name in order], object))
 
 

@@ -60,7 +60,7 @@ def label(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return ""
-        return str(int(value)) if float(value).is_integer() and abs(value) < 1e18 else f"{value:.12g}"
+        return str(int(value)) if float(value).is_integer() and abs(float(value)) < 1e18 else f"{value:.12g}"
     return "" if value is None else str(value)
 
 

@@ -1,9 +1,11 @@
 """A table of counts as people type it: stimuli down the side, responses along the top, perhaps with totals."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from madc.arrays import Array
-from madc.data.cleaning import key
+from madc.data.cleaning import key, parse_numbers
 from madc.data.count_arrays import fault
 from madc.data.options import ReadOptions, several
 from madc.data.sheet import Sheet, from_columns
@@ -34,7 +36,11 @@ def unfolded(sheet: Sheet, options: ReadOptions) -> Sheet | None:
     used = np.flatnonzero(~np.all([column.blank[column.codes] for column in cells], axis=0))
     table = sheet.take(used)
     others = [j for j in range(len(names)) if j != side and names[j] not in beside and (names[j] or j in filled)]
+    remarks = [j for j in others if j in filled and np.isnan(parse_numbers(cells[j])[0]).all()]
+    others = [j for j in others if j not in remarks or names[j] in codes | NOGO_WORDS | set(stimulus_keys)]
     responses = [j for j in others if names[j] not in _TOTALS]
+    if not responses:
+        return None
     is_total = np.isin(stimulus_keys[used], list(_TOTALS))
     counts = np.column_stack([table.numbers(sheet.names[j], whole=True).values for j in responses])
     for j, column in zip(responses, counts.T, strict=True):
@@ -54,7 +60,8 @@ def unfolded(sheet: Sheet, options: ReadOptions) -> Sheet | None:
         (options.column("count"), counts[~is_total].ravel()),
         *((sheet.names[j], cells[j].values[rows]) for j in range(len(names)) if names[j] in beside),
     ]
-    return from_columns(sheet.source, columns, lambda i: sheet.locate(int(rows[i])))
+    note = f"{sheet.source} was read as a table of counts, with each cell as a row; any totals were checked."
+    return replace(from_columns(sheet.source, columns, lambda i: sheet.locate(int(rows[i]))), notes=(note,))
 
 
 def _check_total(table: Sheet, name: str, written: Array, actual: Array) -> None:

@@ -101,7 +101,7 @@ class Dataset:
         if self.positions is not None:
             raise DataError(
                 "These alternatives were relabelled by the cue, so location already tells the cued one from the "
-                "rest. Use location, or read the data without relabel."
+                "rest. To test the cue, or to use cued in a formula, leave out relabel."
             )
         if "cue" not in self.roles:
             raise DataError(

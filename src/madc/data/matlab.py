@@ -44,7 +44,8 @@ def read_matlab(path: Path, options: ReadOptions) -> tuple[Sheet, bool]:
             f"or the responses with {option('response', 'NAME')}. Save a MATLAB table with writetable."
         )
     source = f"{path}, variable {tables[0]!r}"
-    counts, strengths = as_counts(numeric[tables[0]], source), options.strength
+    counts = as_counts(numeric[tables[0]], source)
+    strengths: Any = options.strength
     if isinstance(strengths, str):
         strengths = numeric[_named(path, strengths, numeric)]
     elif strengths is None and counts.ndim == 3:

@@ -77,7 +77,7 @@ class Sheet:
             raise self.refusal(
                 name,
                 bad[column.codes],
-                f"{text!r} is not a number. Correct it, or leave such rows out with where.",
+                f"{text!r} is not a number. Correct it, or leave such rows out with --where.",
             )
         mostly_whole = whole and not column.numeric and any(text.strip().isdigit() for text in column.levels)
         doubtful = ambiguous_thousands(column, ".," if mostly_whole else self.thousands)

@@ -26,6 +26,7 @@ class TrialTypes:
 
     def variable(self, name: str) -> Column:
         """A variable that formulas can use, with a code for each trial type and alternative."""
+        codes: Array
         if name == LOCATION:
             codes, levels = np.arange(len(self.alternatives)), np.array(self.alternatives, object)
         elif name == STRENGTH:

@@ -77,11 +77,12 @@ def alternatives_of(sheet: Sheet, stimuli: Column, responses: Column, options: R
     keys, answered = [key(name) for name in stimuli.labels], {key(code) for code in responses.labels}
     silent = [name for name in seen if name not in answered and name not in declared]
     tally = dict(zip(keys, stimuli.tally().tolist(), strict=True)) if silent else {}
+    nogo = {key(code) for code in several(options.nogo)}
     lone = len(silent) == 1 and len(alternatives) > 1 and catch.isdisjoint(keys)
     for name in sorted(seen.keys() - declared.keys()):
-        common = [other for other in tally if tally[other] > 20 * tally[name]]
+        common = [other for other in tally if tally[other] > 10 * tally[name]]
         near = get_close_matches(name, common, 1) if name in silent else []
-        if near or name in _LIKE_CATCH or (name in silent and lone):
+        if name in _LIKE_CATCH | nogo or (name in silent and (lone or common)):
             guess = f"If it is a slip for {near[0]!r}, correct it. " if near else ""
             raise sheet.refusal(
                 options.column("stimulus"),

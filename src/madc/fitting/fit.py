@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 
 from madc.arrays import Array
-from madc.data.dataset import Account
 from madc.data.swapped import looks_swapped
 from madc.fitting.bootstrap import Bootstrap, bootstrap
 from madc.fitting.curvature import pressed_bounds
@@ -24,13 +23,11 @@ from madc.fitting.identifiability import estimable
 from madc.fitting.prediction import at_conditions, contrast, predict, thresholds
 from madc.fitting.reasons import explain
 from madc.fitting.solution import Solution, solve
-from madc.fitting.study import Study
+from madc.fitting.study import Result, Study
 from madc.fitting.tables import summarise
 from madc.model.design import Design
 from madc.model.measures import measures
-from madc.model.model import Model
 from madc.model.quantities import Quantities
-from madc.presentable import Presentable
 
 _CHEAP_PENALTY = 2e7  # parameters x cells x responses; past this, bias reduction waits to be asked for
 
@@ -41,8 +38,7 @@ def _index(quantities: Quantities) -> pd.Index:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit(Presentable):
-    study: Study
+class Fit(Result):
     rows: Array
     """Which of the study's trial types `counts` runs over."""
     counts: Array
@@ -69,17 +65,8 @@ class Fit(Presentable):
         return summarise(Estimates(self.solution, quantities), level)
 
     @property
-    def model(self) -> Model:
-        return self.study.model
-
-    @property
     def alternatives(self) -> tuple[str, ...]:
         return self.study.types.alternatives
-
-    @property
-    def account(self) -> Account:
-        """How many rows were read, used and left out, and why."""
-        return self.study.account
 
     @cached_property
     def params(self) -> pd.Series:

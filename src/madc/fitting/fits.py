@@ -10,34 +10,22 @@ import numpy as np
 import pandas as pd
 
 from madc.arrays import Array
-from madc.data.dataset import Account
 from madc.errors import choices
 from madc.fitting.estimates import Estimates
 from madc.fitting.fit import Fit
 from madc.fitting.solution import Solution
-from madc.fitting.study import Study
+from madc.fitting.study import Result
 from madc.fitting.tables import summarise
-from madc.model.model import Model
-from madc.presentable import Presentable
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fits(Presentable):
+class Fits(Result):
     """Indexed by group, as in `fits['s01']`. Looping over it gives each `Fit`."""
 
-    study: Study
     index: pd.Index
     batches: Sequence[tuple[Array, Solution]]
     """The groups that were solved together. A result that was loaded has none, and all of `opened`."""
     opened: dict[int, Fit] = field(default_factory=dict)
-
-    @property
-    def model(self) -> Model:
-        return self.study.model
-
-    @property
-    def account(self) -> Account:
-        return self.study.account
 
     def __len__(self) -> int:
         return len(self.index)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from madc.arrays import Array, independent_columns
-from madc.errors import ModelError, listing
+from madc.errors import ModelError, listing, option
 from madc.fitting.optimiser import evaluate
 from madc.model.design import Design
 
@@ -76,9 +76,9 @@ def require_identified(design: Design, present: Array) -> None:
     if terms.types.strengths[design.rows[present]].any(1).all() and "c" in kinds and of_curve:
         remedies.append("add catch trials")
         if len(terms.types.alternatives) > 1:
-            remedies.append("share sensitivity between the alternatives with d='~ 1'")
+            remedies.append("""share sensitivity between the alternatives with --d "~ 1" (in Python, d='~ 1')""")
         if terms.types.graded and of_curve == {"d"}:
-            remedies.append("tie d to strength with a curve, such as psychophysical='linear'")
+            remedies.append(f"tie d to strength with a curve, such as {option('psychophysical', 'linear')}")
     if of_curve - {"d"} or (of_curve and kinds & set(model.options)):
         remedies.append("test more strengths")
     remedies += [f"leave out {name}" for name in model.options if name in kinds and name != "doubt"]

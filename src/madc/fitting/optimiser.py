@@ -1,7 +1,7 @@
 """The one optimiser: accelerated Fisher scoring, run over many tables on all cores."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,7 +83,7 @@ def evaluate(
     return report[:, 0], derivatives[:, :size], lower + np.tril(lower, -1).transpose(0, 2, 1)
 
 
-def _run(model: Likelihood, counts: Array, tables: Array, *arguments: Array | bool) -> None:
+def _run(model: Likelihood, counts: Array, tables: Array, *arguments: Any) -> None:
     tape, size = model.tape, model.tape.n_parameters
     tables = np.ascontiguousarray(tables)  # any other layout would be compiled afresh
     room_needed = 2 * len(tape.operation) + size * (3 * size + 3 * min(size, model.n_bounds))

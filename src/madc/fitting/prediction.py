@@ -12,7 +12,7 @@ import pandas as pd
 from madc.arrays import Array
 from madc.data.new_trials import appended, as_frame, recoded, types_of
 from madc.data.trial_types import TrialTypes
-from madc.errors import DataError, ModelError, choices
+from madc.errors import DataError, ModelError, choices, option
 from madc.fitting.curvature import covariance, pressed_bounds
 from madc.fitting.estimates import INFINITE, Estimates
 from madc.fitting.profile import normal_quantile
@@ -58,7 +58,7 @@ def at_conditions(terms: Terms, conditions: Mapping[str, Any]) -> Quantities:
 def thresholds(solution: Solution, d: float, level: float) -> pd.DataFrame:
     terms = solution.design.terms
     if terms.model.curve.log_threshold is None:
-        raise ModelError("A threshold needs a curve. Fit with psychophysical='naka-rushton', 'linear' or 'power'.")
+        raise ModelError(f"A threshold needs a curve. Fit one, as with {option('psychophysical', 'naka-rushton')}.")
     if not (isinstance(d, Real) and 0 < d < np.inf):
         raise ModelError(f"A threshold is the strength at which d reaches a number above 0. Got {d!r}.")
     cells = find_cells(terms.types, terms.d_variables, terms.types.strengths != 0)

@@ -16,6 +16,7 @@ from madc.errors import DataError, ModelError, counted, option, require_choice
 from madc.model.design import Design
 from madc.model.model import Model
 from madc.model.terms import Change, Terms, build_terms
+from madc.presentable import Presentable
 from madc.rules.rule import BOTH
 
 _PADDED_CELLS = 2_000_000
@@ -57,6 +58,22 @@ class Study:
     @property
     def responses(self) -> tuple[str, ...]:
         return self.types.alternatives + self.model.decision_rule.other_responses
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result(Presentable):
+    """What a fit, a collection of fits and a posterior have in common."""
+
+    study: Study
+
+    @property
+    def model(self) -> Model:
+        return self.study.model
+
+    @property
+    def account(self) -> Account:
+        """How many rows were read, used and left out, and why."""
+        return self.study.account
 
 
 @lru_cache(maxsize=64)
@@ -105,7 +122,7 @@ def require_nogo(model: Model, m: int, nogo: float, source: str) -> None:
         raise ModelError(
             f"{source} has no NoGo responses, which the {model.rule} rule needs to place the criteria. If the task "
             "forced a choice, use --rule forced (in Python, Model(rule='forced')). If one of the responses means "
-            f"NoGo, name it with {option('nogo', 'CODE')}."
+            f"NoGo, as 0 often does, name it with {option('nogo', 'CODE')}, and no stimulus with --catch CODE."
         )
 
 

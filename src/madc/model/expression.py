@@ -23,7 +23,7 @@ class Block:
 
 class Part(NamedTuple):
     block: Block
-    index: Array  # elements x terms
+    nodes: Array  # elements x terms
     weight: Array
 
 

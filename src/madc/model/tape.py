@@ -41,7 +41,7 @@ class Recorder:
     def add(self, expression: Expression, operation: int = SUM) -> Array:
         """The nodes that hold the elements of an expression."""
         index = [np.empty((len(expression), 0), int)]
-        index += [part.index + self._start(part.block) for part in expression.parts]
+        index += [part.nodes + self._start(part.block) for part in expression.parts]
         weight = np.hstack([index[0], *(part.weight for part in expression.parts)])
         return self._append(operation, expression.offset, np.hstack(index), weight)
 

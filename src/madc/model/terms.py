@@ -8,7 +8,7 @@ import numpy as np
 from madc import limits
 from madc.arrays import Array
 from madc.data.trial_types import LOCATION, STRENGTH, TrialTypes
-from madc.errors import ModelError, choices
+from madc.errors import ModelError, choices, option
 from madc.model.curves import Parameter
 from madc.model.expression import EXP, RECIPROCAL, Expression
 from madc.model.family import Cells, Family, build_family, find_cells
@@ -231,7 +231,7 @@ def _check_strengths(model: Model, types: TrialTypes) -> None:
     if model.curve.log_threshold is not None and not types.graded:
         raise ModelError(
             f"A model with {model.curve.title} needs the strength of each stimulus, and these data have none. "
-            "Name the column with the option strength."
+            f"Name the column with {option('strength', 'COLUMN')}."
         )
     if model.standard is not None and np.count_nonzero(types.strengths, 1).max() > 1:
         raise ModelError("With a standard, give each trial one stimulus: where the test was, and its strength.")

@@ -73,7 +73,7 @@ def clipped(values: Array, among: Array) -> tuple[Array, tuple[float, float]]:
     return np.clip(values, low - margin, high + margin), (low - margin, high + margin)
 
 
-def points(ax: Axes, x: Array, values: Array, among: Array, *, across: bool = False, **style: Any) -> Any:
+def points(ax: Any, x: Array, values: Array, among: Array, *, across: bool = False, **style: Any) -> Any:
     """Estimates with any limits, as rows of `values`. Whatever is infinite is a hollow arrowhead at the edge."""
     shown, turn = clipped(values, among)[0], slice(None, None, -1 if across else 1)
     if len(values) == 3:

@@ -72,7 +72,10 @@ def _agreement(effect: Effect, aspect: str) -> str:
     if not len(changed):
         return f"a change in {_NAMES[aspect]} is established in none of them"
     if len(changed) < len(p):
-        return f"they do not all agree on {_NAMES[aspect]}: a change is established in {listing(changed)} only"
+        return (
+            f"they do not all agree on {_NAMES[aspect]}: a change is established only for {effect.unit} "
+            f"{listing(changed)}"
+        )
     own, null = effect.by_subject.xs(aspect, level="aspect"), float(getattr(effect, aspect).is_ratio)
     clear = (np.sign(own["lower"] - null) + np.sign(own["upper"] - null)).unstack("alternative") / 2
     shared = [name for name in clear if abs(clear[name].sum()) == len(clear)]
@@ -91,7 +94,9 @@ def sentence(effect: Effect) -> str:
             f"{_agreement(effect, 'bias')}."
         )
     first, second = (_clause(effect, aspect) for aspect in _NAMES)
-    return f"F{_span(effect)[1:]}, {first}. {second[0].upper()}{second[1:]}."
+    units = counted(effect.n_units, effect.unit)
+    who = {"within subjects": f", paired within {units}", "between subjects": f", between two groups of {units} in all"}
+    return f"F{_span(effect)[1:]}{who.get(effect.design, '')}, {first}. {second[0].upper()}{second[1:]}."
 
 
 def _changes(table: pd.DataFrame, effect: Effect, title: str) -> Grid:
@@ -129,6 +134,11 @@ def _verdict(effect: Effect) -> list[str]:
         lines.append(f"The model does not fit the data of {share}: {listing(misfits, most=6)}.")
     else:
         lines.append("The model is consistent with each subject's data.")
+    if effect.design == "between subjects":
+        lines.append(
+            f"Each {effect.unit} has one value of {effect.condition}, so they were taken to be different observers. If "
+            'they are not, name the observers with --subject COLUMN, or give --subject "" for a single one.'
+        )
     if effect.account.pooled_over:
         lines.append(
             f"Trials were pooled over {listing(effect.account.pooled_over)}. If one of those names observers or "
@@ -192,6 +202,6 @@ def effect_document(effect: Effect) -> Document:
     if effect.left_out:
         document.append(
             "Undetermined, and left out of that test: "
-            f"{listing((f'{s} {change}' for s, change in effect.left_out), most=40)}."
+            f"{listing((f'{change} of {s}' for s, change in effect.left_out), most=40)}."
         )
     return [*document, Heading("Conclusion"), sentence(effect)]

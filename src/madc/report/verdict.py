@@ -72,7 +72,7 @@ def pooling(account: Account) -> list[str]:
     columns = f"column{'s' * (len(account.pooled_over) > 1)} {listing(account.pooled_over)}"
     return [
         f"Trials were pooled over the {columns}. Where that mixes observers or conditions that differ, keep them "
-        f"apart with {option('by', 'COLUMN')}."
+        f"apart with {option('by', 'COLUMN')}; name a column of strengths with --strength."
     ]
 
 
