@@ -81,3 +81,10 @@ def test_one_dimensional_analyses():
     found = madc.one_dimensional(madc.fit(S2B))["one-dimensional"]
     assert found["yes/no", "d[2]"] == pytest.approx(ndtri(0.414) - ndtri(263 / 2000))
     assert found["two-stage", "detection d"] == pytest.approx(ndtri(1 - 227 / 2000) - ndtri(1 - 615 / 2000))
+
+
+def test_the_ideal_observer_invents_nothing():
+    with pytest.raises(madc.ModelError, match="no finite estimate"):
+        madc.ideal(madc.fit([[50, 0], [5, 45]]))
+    forced = madc.ideal(madc.fit([[99, 1], [1, 99], [100, 100]], madc.Model(rule="forced")))
+    assert forced.observer_proportion_correct == pytest.approx(0.99, abs=1e-4)

@@ -125,3 +125,18 @@ def test_permutation_tests_match_scipy():
     welch = stats.ttest_ind(scores[second], scores[~second], equal_var=False, method=stats.PermutationMethod())
     assert two_sample_p(scores[None], second)[0] == pytest.approx(welch.pvalue)
     assert list(holm(np.array([0.04, np.nan, 0.01, 0.03]))) == pytest.approx([0.06, np.nan, 0.03, 0.06], nan_ok=True)
+
+
+def test_a_shift_of_appearance_is_no_change_in_sensitivity(tmp_path):
+    model, truth = (
+        madc.Model(rule="discrimination", standard=1),
+        {"beta_t": 2, "beta_s": 2, "beta_s[laser=1]": 2.6, "c": 0.5},
+    )
+    experiment = madc.Experiment(
+        model=model, strengths=[0.5, 0.8, 1.2, 1.5], conditions={"laser": [0, 1]}, trials=6000, parameters=truth
+    )
+    counts = madc.simulate(experiment, output="expected")
+    result = madc.effect(counts, model, condition="laser", robust=False)
+    assert result.sensitivity.changes["estimate"].iloc[0] == pytest.approx(1, abs=1e-3)
+    madc.write_report(counts, tmp_path / "a.html", model.but({"c": "~ 1"}), condition="laser")
+    assert "pse[laser=1]" in (tmp_path / "a.html").read_text(encoding="utf-8")

@@ -164,3 +164,13 @@ def test_refusals(settings, message):
     frame = madc.simulate(laser(trials=300)).assign(twin=lambda own: own.laser, trial=range(300))
     with pytest.raises(madc.MadcError, match=message):
         madc.fit(frame, madc.Model(**settings))
+
+
+def test_threshold_limits_are_the_profiles_even_if_never_reached():
+    fit = madc.fit(counts_of(CURVES["linear"][1]), madc.Model(psychophysical="linear"))
+    wanted = 1.2 / fit.summary().loc["slope[a]", ["upper", "lower"]].to_numpy(float)
+    assert list(fit.thresholds(1.2).loc["threshold[a]", ["lower", "upper"]]) == pytest.approx(wanted, rel=1e-3)
+    fit = madc.fit(counts_of(CURVES["naka-rushton"][1]), madc.Model(psychophysical="naka-rushton"))
+    assert fit.summary().loc["dmax[a]", "lower"] < 2.4 < 2.6 < fit.summary().loc["dmax[a]", "upper"]
+    below, above = (fit.thresholds(d).loc["threshold[a]"] for d in (2.4, 2.6))
+    assert below["upper"] == above["estimate"] == np.inf and 400 < below["lower"] < above["lower"] < 5000

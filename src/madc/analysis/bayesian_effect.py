@@ -19,7 +19,7 @@ from madc.data.dataset import Dataset
 from madc.errors import ModelError
 from madc.fitting.study import Study
 from madc.model.model import Model
-from madc.model.terms import C_CHANGE, D_CHANGE
+from madc.model.terms import C_CHANGE, D_CHANGE, PSE_SHIFT
 from madc.presentable import Presentable
 
 _NEGLIGIBLE = 0.1
@@ -46,6 +46,10 @@ class BayesianEffect(Presentable):
     centred: pd.DataFrame | None
     posterior: Posterior
     level: float
+
+    @property
+    def sentence(self) -> str:
+        return str(self._report("posterior_printout").sentence(self))
 
     def summary(self) -> pd.DataFrame:
         return pd.concat(
@@ -77,7 +81,7 @@ def bayesian_effect(
         variant.terms
     )
     # Between groups, each subject is seen in one condition only, so it has no change of its own.
-    hierarchy = levels_of(variant.terms, table.groups, {}, {D_CHANGE, C_CHANGE} if between else set())
+    hierarchy = levels_of(variant.terms, table.groups, {}, {D_CHANGE, C_CHANGE, PSE_SHIFT} if between else set())
     posterior = posterior_of(study, *dense(replace(table, types=types), contrast.counts), hierarchy, priors, sampling)
 
     prior, findings = build_prior(variant.terms, priors), {}

@@ -17,7 +17,7 @@ from madc.fitting.identifiability import estimable
 from madc.fitting.solution import Solution
 from madc.model.design import Design
 from madc.model.quantities import Quantities
-from madc.model.terms import C_CHANGE, D_CHANGE
+from madc.model.terms import C_CHANGE, D_CHANGE, PSE_SHIFT
 from madc.seeds import generator
 
 _ASPECTS = (SENSITIVITY, BIAS, CENTRED)
@@ -72,7 +72,7 @@ class GroupTests:
             pooled[design.rows] += tables.sum(0)
         pooled += 0.5 * min(1, 20 / len(pooled))  # keeps the reference finite; no estimate is taken from it
         reference = self.variant.fit(
-            Design(terms, np.arange(len(pooled))), pooled[None], terms.owned(D_CHANGE, C_CHANGE)
+            Design(terms, np.arange(len(pooled))), pooled[None], terms.owned(D_CHANGE, C_CHANGE, PSE_SHIFT)
         )
         base = terms.owned("c", *(kind.name for kind in terms.model.curve.parameters))
         lapse = terms.owned("lapse") & self.variant.adds_lapses

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from madc.arrays import Array
-from madc.errors import MadcError, ModelError, listing
+from madc.errors import MadcError, ModelError, listing, option
 from madc.fitting.curvature import covariance
 from madc.fitting.fit import Fit
 from madc.fitting.profile import normal_quantile
@@ -59,9 +59,18 @@ def ideal(
     if isinstance(observer, Fit):
         if rule is not None:
             raise ModelError("A fit keeps its own rule. To try another, fit with that rule.")
-        if unknown := list(observer.params.index[observer.params.isna()]):
-            raise ModelError(f"The ideal criteria depend on {listing(unknown)}, which these data leave undetermined.")
+        if observer.model.standard is not None:
+            raise ModelError(
+                "The ideal observer is for finding a target, and does not cover comparing with a standard."
+            )
+        if unknown := list(observer.params.index[~np.isfinite(observer.params)]):
+            raise ModelError(
+                f"The ideal criteria depend on {listing(unknown)}, for which there is no finite estimate. Fit with "
+                f"{option('penalty', 'jeffreys')}, or with a simpler model."
+            )
         design, theta, shares = observer.solution.design, observer.solution.theta[0], observer.counts.sum(1)
+    elif isinstance(observer, Presentable):
+        raise MadcError("ideal takes one fit. From a collection, choose one, as in fits['s01'].")
     else:
         d = _numbers(
             "The sensitivities",
@@ -78,6 +87,8 @@ def ideal(
     m, criteria = strengths.shape[1], terms.families["c"]
     if len(terms.responses) > m + 1 or not criteria.size or not criteria.cells.few:
         raise ModelError("The ideal observer needs one response a trial, and free criteria that follow no covariate.")
+    if terms.model.decision_rule.forced:  # with no stimulus, neither answer is right or wrong
+        shares = shares * strengths.any(1)
     shares = shares / shares.sum() if priors is None else _reweighted(shares, strengths, priors)
 
     right = np.hstack(
@@ -135,7 +146,9 @@ def _numbers(name: str, given: Any, size: int) -> Array:
 
 def _reweighted(shares: Array, strengths: Array, priors: Sequence[float]) -> Array:
     m = strengths.shape[1]
-    wanted = _numbers("priors", [*priors, 0] if len(priors) == m and strengths.any(1).all() else priors, m + 1)
+    wanted = _numbers(
+        "priors", [*priors, 0] if len(priors) == m and not shares[~strengths.any(1)].any() else priors, m + 1
+    )
     if (wanted < 0).any() or abs(wanted.sum() - 1) > 1e-6:
         raise MadcError("priors gives the probability of each alternative and then of a catch trial, adding up to 1.")
     kind = np.where(strengths.any(1), strengths.argmax(1), m)

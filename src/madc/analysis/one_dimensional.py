@@ -18,6 +18,8 @@ def one_dimensional(fit: Fit) -> pd.DataFrame:
     """
     from scipy.special import ndtri
 
+    if not isinstance(fit, Fit) or fit.model.standard is not None:
+        raise ModelError("The one-dimensional analyses take one fit, such as fits['s01'], of a task with no standard.")
     terms, m = fit.study.terms, len(fit.alternatives)
     if terms.responses[m:] != ("nogo",) or any(map(terms.types.varies_by_alternative, fit.model.variables)):
         raise ModelError(

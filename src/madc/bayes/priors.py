@@ -11,7 +11,7 @@ from madc.arrays import Array
 from madc.errors import ModelError, choices
 from madc.model.family import Family
 from madc.model.named_values import matching, specificity, stem
-from madc.model.terms import C_CHANGE, D_CHANGE, Terms
+from madc.model.terms import C_CHANGE, D_CHANGE, PSE_SHIFT, Terms
 
 # A typical value, and a standard deviation on the unbounded scale.
 _USUAL = {
@@ -26,6 +26,7 @@ _USUAL = {
     "doubt": (0.3, 1.0),
     D_CHANGE: (0.0, 0.5),
     C_CHANGE: (0.0, 0.5),
+    PSE_SHIFT: (0.0, 1.0),
 }
 
 

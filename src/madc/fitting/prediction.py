@@ -15,20 +15,23 @@ from madc.data.trial_types import TrialTypes
 from madc.errors import DataError, ModelError, choices, option
 from madc.fitting.curvature import covariance, pressed_bounds
 from madc.fitting.estimates import INFINITE, Estimates
+from madc.fitting.optimiser import Tethers
 from madc.fitting.profile import normal_quantile
 from madc.fitting.solution import Solution
-from madc.fitting.tables import summarise
 from madc.model.design import Design
 from madc.model.family import find_cells
 from madc.model.measures import measures
 from madc.model.quantities import Quantities, Run
 from madc.model.terms import Terms, examples
 
+_FAR = 1000.0  # a threshold this many times past the strengths tested counts as never reached
+_FIRM = 1e4
+
 
 def contrast(design: Design, counts: Array, weights: str | Mapping[str, float]) -> Quantities:
     terms = design.terms
     if isinstance(weights, str):
-        title, pieces = weights, ["+", *re.split(r"\s+([+-])\s+(?![^\[]*\])", weights.strip())]
+        title, pieces = weights, ["+", *re.split(r"(?:\s+|(?<=\]))([+-])\s*(?![^\[]*\])", weights.strip())]
         pairs = [(name, 1.0 if sign == "+" else -1.0) for sign, name in zip(pieces[::2], pieces[1::2], strict=True)]
     else:
         pairs = [(name, float(weight)) for name, weight in weights.items()]
@@ -67,14 +70,36 @@ def thresholds(solution: Solution, d: float, level: float) -> pd.DataFrame:
     places, size = examples(cells), terms.n_parameters
     run = Run(cells.names("threshold"), terms.model.curve.log_threshold(terms.curve_at(places), d), logged=True)
     quantities = Quantities(size, [run])
-    table = summarise(Estimates(solution, quantities), level)
+    estimates = Estimates(solution, quantities)
+    table = pd.DataFrame(
+        {"estimate": estimates.values[0], "se": estimates.errors[0]}, pd.Index(run.names, name="parameter")
+    )
+    table[["lower", "upper"]], table["status"] = np.nan, estimates.status[0]
     if solution.summits.converged[0]:
-        table.loc[np.isnan(quantities.values(solution.theta)[0]), ["estimate", "upper", "status"]] = (
-            np.inf,
-            np.inf,
-            INFINITE,
-        )
+        table.loc[np.isnan(quantities.values(solution.theta)[0]), ["estimate", "status"]] = np.inf, INFINITE
+        table[["lower", "upper"]] = _threshold_limits(solution, places, d, level).T
     return table
+
+
+def _threshold_limits(solution: Solution, places: tuple[Array, Array], d: float, level: float) -> Array:
+    """The strengths at which the profile interval of the curve's height holds `d`.
+
+    This is the threshold's own profile interval, and can be found even where the curve may never get there.
+    """
+    terms, n = solution.design.terms, len(places[0])
+    curve = terms.curve_at((np.tile(places[0], 2), np.tile(places[1], 2)))
+    tested, wanted = terms.types.strengths[terms.types.strengths > 0], np.repeat([-1, 1], n) * normal_quantile(level)
+    ends = np.log(tested.min() / _FAR), np.log(tested.max() * _FAR)
+    low, high = np.full(2 * n, ends[0]), np.full(2 * n, ends[1])
+    for _ in range(20):
+        middle = (low + high) / 2
+        heights = Quantities(terms.n_parameters, [Run([""] * 2 * n, terms.model.curve.d(curve, np.exp(middle)))])
+        likelihood, nodes = solution.design.reaching(heights)
+        held = solution.tethered(likelihood, np.zeros(2 * n, int), solution.starts_near(2), Tethers(nodes, d, _FIRM))
+        fall = solution.summits.value - held.value + 0.5 * _FIRM * (held.position - d) ** 2
+        past = np.sign(heights.values(solution.theta)[0] - d) * np.sqrt(2 * np.maximum(fall, 0)) > wanted
+        low, high = np.where(past, low, middle), np.where(past, middle, high)
+    return np.select([low == ends[0], high == ends[1]], [0, np.inf], np.exp((low + high) / 2)).reshape(2, n)
 
 
 def _grid(types: TrialTypes, strengths: Any) -> pd.DataFrame:

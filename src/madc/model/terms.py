@@ -17,7 +17,7 @@ from madc.model.model import OPTIONS, Model
 from madc.model.quantities import Quantities, Run
 from madc.rules.catalogue import check_alternatives
 
-D_CHANGE, C_CHANGE = "d change", "c change"
+D_CHANGE, C_CHANGE, PSE_SHIFT = "d change", "c change", "shift of appearance"
 SHIFT, GAIN, SEPARATE = "shift", "gain", "separate"
 
 
@@ -79,7 +79,8 @@ class Terms:
         if self.change is None or not changed:
             return d
         change = self.at(D_CHANGE, places)
-        return d * change.through(EXP) if self.change.form == GAIN else d + change
+        d = d * change.through(EXP) if self.change.form == GAIN else d + change
+        return d + self.at(PSE_SHIFT, places) if PSE_SHIFT in self.families else d
 
     def criterion(self, places: tuple[Array, Array]) -> Expression:
         return self.at("c", places) + (self.at(C_CHANGE, places) if self.change else 0.0)
@@ -196,6 +197,8 @@ def build_terms(model: Model, types: TrialTypes, change: Change | None = None) -
             Parameter(D_CHANGE, logged=change.form == GAIN, formula=d_formula),
             Parameter(C_CHANGE, formula="~ 1" if shared else "~ location"),
         ]
+        # A test that merely looks larger moves the point of subjective equality, and must not pass for a gain.
+        kinds += [Parameter(PSE_SHIFT, formula="~ 1")] * (model.standard is not None and change.form == GAIN)
     families, found, first = {}, set[str](), 0
     for kind in kinds:
         if kind.name in OPTIONS and (wrong := [v for v in variables(kind.formula) if types.varies_by_alternative(v)]):
@@ -221,9 +224,9 @@ def build_terms(model: Model, types: TrialTypes, change: Change | None = None) -
 
 def _where(name: str, model: Model, types: TrialTypes, change: Change | None) -> Array | None:
     """The trial types and alternatives on which a family acts, if not all."""
-    if change and name in (D_CHANGE, C_CHANGE):
+    if change and name in (D_CHANGE, C_CHANGE, PSE_SHIFT):
         marked = types.variable(change.marker).values != 0
-        return marked & (types.strengths != 0) if name == D_CHANGE else marked
+        return marked & (types.strengths != 0) if name != C_CHANGE else marked
     return types.strengths != 0 if any(kind.name == name for kind in model.curve.parameters) else None
 
 

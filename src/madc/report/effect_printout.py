@@ -27,7 +27,7 @@ def _size(finding: Finding, name: str) -> str:
 def _outside(finding: Finding, low: float, high: float) -> str:
     form, floor = (fixed, 0) if finding.is_ratio else ("{:+.2f}".format, -np.inf)
     sides = [f"below {form(low)}"] * bool(low > floor) + [f"above {form(high)}"] * bool(high < np.inf)
-    return f"{'gains' if finding.is_ratio else 'changes'} {' and '.join(sides)}" if sides else "no size of change"
+    return f"{'gains' if finding.is_ratio else 'changes'} {' and '.join(sides)}" if sides else "nothing, however large"
 
 
 def _excluded(finding: Finding) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -28,6 +29,7 @@ from madc.fitting.api import checked, fit
 from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits, each_fit
 from madc.model.model import Model
+from madc.model.named_values import stem
 from madc.progress import tracked
 from madc.report.document import Document, Heading, to_html
 from madc.report.effect_printout import effect_document
@@ -128,12 +130,13 @@ def _by_condition(model: Model, data: Dataset, condition: str) -> Model:
     """With d and c free in each condition, so that the fits show what the effect tests."""
     name = condition if condition == CUED or condition.isidentifier() else f"`{condition}`"
     factor = name if len(data.variable(condition).levels) <= 2 else f"C({name})"
-    formulas = {kind.name: kind.formula for kind in model.parameters}
-    first = formulas[model.curve.parameters[0].name]
-    free = {"d": first, "c": formulas["c"]}
-    return model.but(
-        {key: f"~ ({text.lstrip('~ ')}) * {factor}" for key, text in free.items() if key not in model.held},
-    )
+    formulas, changes = {kind.name: kind.formula for kind in model.parameters}, {}
+    of_curve = [kind.name for kind in model.curve.parameters]
+    for setting, names in (("d", of_curve), ("c", ["c"])):
+        if not any(stem(held) in names for held in model.fixed) and setting not in model.held:
+            terms = re.sub(r"^~\s*(1\s*(\+|$))?", "", formulas[names[0]].strip()).strip()
+            changes[setting] = f"~ ({terms}) * {factor}" if terms else f"~ {factor}"
+    return model.but(changes)
 
 
 def _counts(result: Fit | Fits) -> pd.DataFrame:

@@ -22,6 +22,11 @@ def power_document(power: Power) -> Document:
                 f"{counted(size[0], 'subject')} with "
                 f"{counted(size[1], 'trial')} each."
             )
+    if any(1 < subjects < 10 for subjects, _ in power.table.index):
+        lines.append(
+            "Very few subjects cannot reach significance in a test across them, whatever the effect: under 7 "
+            "with two alternatives, or under 10 in two groups."
+        )
     rows = [
         [
             *map("{:,}".format, size),

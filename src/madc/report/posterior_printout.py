@@ -108,6 +108,11 @@ def _evidence(name: str, finding: "BayesianFinding") -> str:
     return f"the data favour {'a' if factor > 1 else 'no'} change in {name}, by a Bayes factor of {odds}"
 
 
+def sentence(effect: "BayesianEffect") -> str:
+    span = condition_span(effect.condition, effect.levels)
+    return f"F{span[1:]}, {_evidence('sensitivity', effect.sensitivity)}; and {_evidence('bias', effect.bias)}."
+
+
 def bayesian_effect_document(effect: "BayesianEffect") -> Document:
     span = condition_span(effect.condition, effect.levels)
     document: Document = [
@@ -126,7 +131,7 @@ def bayesian_effect_document(effect: "BayesianEffect") -> Document:
         ]
     if effect.centred is not None:
         document += [Heading("Centred criterion, c - d/2"), _grid(effect.centred, effect.level)]
-    conclusion = f"F{span[1:]}, {_evidence('sensitivity', effect.sensitivity)}; and {_evidence('bias', effect.bias)}."
+    conclusion = effect.sentence
     caveat = "This holds under the one model named above. To allow for lapses, put them in the model."
     return [
         *document,
