@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,9 +49,12 @@ def _cached(decorator: Callable[..., Any], function: Any) -> Any:
     # Numba's cache misses edits to a callee in another file, but is keyed by the function's name.
     function.__qualname__ = f"{function.__name__}_{_digest(function.__module__)}"
     try:
-        return decorator(cache=True)(function)
-    except RuntimeError:  # no cache folder can be written
+        compiled = decorator(cache=True)(function)
+    except (RuntimeError, OSError):  # no cache folder can be written
         return decorator()(function)
+    # Numba has no option for this, and would let a full disk stop a fit that needs no disk.
+    compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+    return compiled
 
 
 @cache

@@ -17,6 +17,7 @@ from madc.data.column import Column, label
 from madc.data.sheet import Sheet, arrow_column, from_arrow, from_columns
 from madc.errors import DataError, choices, listing, option
 
+_SAMPLE = 1 << 22  # bytes from which the encoding is judged
 _HEAD_ROWS = 60  # the header is looked for among these
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 
@@ -39,11 +40,13 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
     from charset_normalizer import from_bytes
     from pyarrow import csv as arrow_csv
 
-    data = path.read_bytes()
-    guess = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    data = np.fromfile(path, np.uint8)
+    sample = data[:_SAMPLE].tobytes()
+    sample = sample.rstrip(bytes(range(128, 256))) if len(data) > _SAMPLE else sample  # not ending in half a letter
+    guess = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if guess is None:
         raise DataError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as .xlsx.")
-    head = data[: 1 << 20].decode(guess.encoding, "ignore").lstrip("\ufeff")
+    head = sample[: 1 << 20].decode(guess.encoding, "ignore").lstrip("\ufeff")
     if not head.strip():
         raise DataError(f"{path} is empty. Check that the export finished.")
 
@@ -67,14 +70,20 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
     width, n_named = len(first if harmless else names), len(names)
     lines = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter)
     list(islice(lines, header + 1))
-    names, quoted = [tidy(name) for name in (names + [""] * width)[:width]], b'"' in data
+    names, quoted = (
+        [tidy(name) for name in (names + [""] * width)[:width]],
+        any((data[i : i + _SAMPLE] == ord('"')).any() for i in range(0, len(data), _SAMPLE)),
+    )
     likely = {j for j, name in enumerate(names) if key(name) in map(key, wanted) or j >= n_named}
+
+    def whole_text() -> str:
+        return data.tobytes().decode(guess.encoding, "replace")
 
     def parse(positions: set[int], kind: Any) -> dict[int, Any]:
         chosen = [str(j) for j in sorted(positions)]
         try:
             table = arrow_csv.read_csv(
-                pa.BufferReader(data),
+                pa.BufferReader(pa.py_buffer(data)),
                 arrow_csv.ReadOptions(
                     column_names=list(map(str, range(width))),
                     skip_rows=lines.line_num,
@@ -90,7 +99,7 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
                 arrow_csv.ConvertOptions(column_types=dict.fromkeys(chosen, kind), include_columns=chosen),
             )
         except pa.ArrowInvalid as error:
-            raise _misshapen(path, str(guess), delimiter, header, width, str(error)) from None
+            raise _misshapen(path, whole_text(), delimiter, header, width, str(error)) from None
         return {int(name): table[name] for name in table.column_names}
 
     # Most columns are never looked at, so they wait until one is.
@@ -101,7 +110,7 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
     # A quotation mark with no partner makes the very last cell swallow all the rows after it.
     swallowed = first_read[width - 1][-1].as_py().splitlines()[1:] if quoted and n_rows else []
     if spilled or any(line.count(delimiter) == width - 1 for line in swallowed):
-        raise _misshapen(path, str(guess), delimiter, header, n_named, "a quotation mark is never closed")
+        raise _misshapen(path, whole_text(), delimiter, header, n_named, "a quotation mark is never closed")
 
     def fetch(j: int, rows: Array | None) -> Column:
         return arrow_column(first_read[j] if j in first_read else rest()[j], rows)
@@ -133,7 +142,7 @@ def _misshapen(path: Path, text: str, delimiter: str, header: int, width: int, o
             )
     if not seen:
         return DataError(f"{path} has a header and no trials. Check that the export finished.")
-    return DataError(f"{path} cannot be read as a table: {otherwise}. Open it in a spreadsheet and save it again.")
+    return DataError(f"{path} cannot be read as a table: {otherwise}. Save it again as CSV UTF-8.")
 
 
 def read_workbook(path: Path, landmark: str, wanted: str | None) -> Sheet:

@@ -1,0 +1,54 @@
+import multiprocessing
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import madc
+from tests.support import S2B
+
+CODE = "import madc; print(madc.probabilities([1.0], 1.0, rule='logit').tolist())"
+
+
+def test_several_first_runs_at_once_say_so_and_fill_the_cache(tmp_path):
+    settings = {
+        "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+        "text": True,
+    }
+    runs = [
+        process.communicate()
+        for process in [subprocess.Popen([sys.executable, "-c", CODE], **settings) for _ in range(3)]
+    ]
+    assert {output for output, _ in runs} == {"[0.5, 0.5]\n"} and any("compiling" in errors for _, errors in runs)
+    assert subprocess.run([sys.executable, "-c", CODE], **settings).stderr == ""
+
+
+@pytest.mark.parametrize(
+    "broken", ["numba.core.caching._CacheLocator.ensure_cache_path", "numba.core.caching.IndexDataCacheFile.save"]
+)
+def test_an_unwritable_or_full_cache_costs_only_time(broken, tmp_path):
+    code = f"from unittest import mock\nwith mock.patch({broken!r}, side_effect=OSError(28, 'No space')): {CODE}"
+    run = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert run.stdout == "[0.5, 0.5]\n", run.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="fork is Linux's")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_workers():
+    tables = np.tile(S2B, (3000, 1, 1))
+    wanted = madc.fit_many(tables).params
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.apply_async(_fit, [tables]).get(60).equals(wanted)
+
+
+def _fit(tables):
+    return madc.fit_many(tables).params
