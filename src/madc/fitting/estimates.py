@@ -14,7 +14,7 @@ from madc.fitting.solution import FLAT_PIVOT, Solution
 from madc.model.likelihood import Likelihood
 from madc.model.quantities import Quantities
 
-OK, INFINITE, UNDETERMINED, AT_BOUND, FIXED, NOT_CONVERGED = STATUSES = (
+OK, INFINITE, UNDETERMINED, AT_BOUND, FIXED, NOT_CONVERGED = (
     "ok",
     "infinite",
     "undetermined",
