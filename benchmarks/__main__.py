@@ -7,7 +7,14 @@ PARTS = {
     part.__name__: part
     for part in (
         *(fitting.single, fitting.batch, fitting.curve, fitting.regression),
-        *(workflows.files, workflows.bootstrap, workflows.effect, workflows.power, workflows.start_up),
+        *(
+            workflows.files,
+            workflows.bootstrap,
+            workflows.effect,
+            workflows.power,
+            workflows.power_memory,
+            workflows.start_up,
+        ),
         *(sampling.hierarchy, fitting.rules),
     )
 }

@@ -97,7 +97,7 @@ def effect() -> Iterator[Ratio]:
 
 
 def power(simulations: int = 100) -> Iterator[Ratio]:
-    """Set `simulations` to 1,000 for the full curve; the ratios are per experiment."""
+    """Set `simulations` to 1,000 for the full curve; the ratios are per experiment. This takes six minutes."""
     sizes, warm_up = (
         [200, 300, 400, 600, 800, 1200, 1600, 2400],
         _POWER.format(400, 1) + "\nstart = time.perf_counter()\n",
@@ -115,8 +115,13 @@ def power(simulations: int = 100) -> Iterator[Ratio]:
     what = f"Power curve, 8 sizes x {simulations:,} experiments x 20 subjects, m = 4"
     yield Ratio(f"{what}: times its bare fits", two[0] / bare, "at most 2", f"{duration(two[0])} for {fits:,} fits")
     yield Ratio("The same: times faster on two cores than on one", one[0] / two[0], "1.7")
-    few, many = (_in_a_process(warm_up + _POWER.format(800, count))[1] for count in (simulations, 10 * simulations))
-    yield Ratio("One size: peak memory at ten times the simulations", many / few, "under 1.2", f"{many:.0f} MB")
+
+
+def power_memory() -> Iterator[Ratio]:
+    few, many = (_in_a_process("start = 0\n" + _POWER.format(800, count))[1] for count in (60, 600))
+    yield Ratio(
+        "Power at one size: peak memory at ten times the simulations", many / few, "under 1.2", f"{many:.0f} MB"
+    )
 
 
 def start_up() -> Iterator[Ratio]:

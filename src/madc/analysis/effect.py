@@ -201,7 +201,7 @@ class _Question:
             )
         own = [ObserverTests(reported.variant, fit.design, fit.counts) for _, fit in reported.fits] if within else []
         tested = [
-            (members[i], self._goodness(fit, i, 200)) for members, fit in reported.fits for i in range(len(members))
+            (members[i], self._goodness(fit, i, 99)) for members, fit in reported.fits for i in range(len(members))
         ]
         return (
             findings
