@@ -97,7 +97,7 @@ def effect() -> Iterator[Ratio]:
 
 
 def power(simulations: int = 100) -> Iterator[Ratio]:
-    """Set `simulations` to 1,000 for the full curve; the ratios are per experiment. This takes six minutes."""
+    """A tenth of the full curve by default, which already takes six minutes."""
     sizes, warm_up = (
         [200, 300, 400, 600, 800, 1200, 1600, 2400],
         _POWER.format(400, 1) + "\nstart = time.perf_counter()\n",
