@@ -6,7 +6,7 @@ import pytest
 
 import madc
 from studies import paper
-from tests.support import CEILING, S2B, laser, trials_of
+from tests.support import CEILING, REFERENCE, S2B, laser, trials_of
 
 CURVES = {
     "naka-rushton": ({"dmax": 2.5, "n": 2.0, "x50": 300.0}, lambda x: 2.5 * x**2 / (x**2 + 300**2)),
@@ -174,3 +174,9 @@ def test_threshold_limits_are_the_profiles_even_if_never_reached():
     assert fit.summary().loc["dmax[a]", "lower"] < 2.4 < 2.6 < fit.summary().loc["dmax[a]", "upper"]
     below, above = (fit.thresholds(d).loc["threshold[a]"] for d in (2.4, 2.6))
     assert below["upper"] == above["estimate"] == np.inf and 400 < below["lower"] < above["lower"] < 5000
+
+
+def test_a_step_has_its_midpoint_confined_and_not_at_infinity():
+    table = madc.fit(REFERENCE / "lab_table.mat", madc.Model(psychophysical="naka-rushton")).summary()
+    assert table.loc["n[1]", "estimate"] == np.inf and not np.isinf(table.loc["x50[1]", "estimate"])
+    assert 0.1 < table.loc["x50[1]", "lower"] < table.loc["x50[1]", "upper"] == pytest.approx(0.25, abs=0.01)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from madc.arrays import Array
-from madc.fitting.curvature import HUGE_ERROR, ON_BOUND, covariance, fisher_information
+from madc.fitting.curvature import HUGE_ERROR, ON_BOUND, covariance, fisher_information, pressed_bounds
 from madc.fitting.optimiser import Tethers
 from madc.fitting.profile import Search, profile_limits
 from madc.fitting.solution import FLAT_PIVOT, Solution
@@ -96,8 +96,10 @@ class Estimates:
             target = np.clip(farther(value, ordinary) + side * _PROBE * unit, *self.quantities.bounds[:, quantity])
             tethers = Tethers(nodes[quantity], target, unit**-2.0, enough)
             pulled = part.tethered(likelihood, table, part.theta[table, None], tethers)
-            # Without the spring's own energy, so that being stopped by a bound does not count as a fall.
-            is_flat.append(pulled.value + 0.5 * ((pulled.position - target) / unit) ** 2 >= enough)
+            # Where a bound of the model stops the pull, the spring's own energy is no fall in likelihood.
+            stopped = (part.design.bounds.values(pulled.theta) < ON_BOUND) & ~pressed_bounds(part)[table]
+            energy = 0.5 * ((pulled.position - target) / unit) ** 2
+            is_flat.append(pulled.value + energy * stopped.any(1) >= enough)
         below, above = is_flat
         low, high = self.quantities.bounds[:, quantity]
         values[table, quantity] = np.select(

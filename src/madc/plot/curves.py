@@ -17,10 +17,16 @@ from madc.plot.style import clipped, figure, legend, look, note_infinities, poin
 _MOST_POINTS = 12
 
 
+def _is_smooth(fit: Fit) -> bool:
+    """A curve that could be a step says nothing between the strengths tested, so it is drawn at those alone."""
+    exponents = fit.params.filter(regex=r"^n(\[|$)")
+    return fit.model.curve.log_threshold is not None and bool(np.isfinite(exponents).all())
+
+
 def _along(fit: Fit, row: int, k: int, tested: Array, steps: int) -> tuple[Array, Design]:
     """Strengths at which to draw the model for one alternative, and their design."""
     x = np.unique(tested)
-    if fit.model.curve.log_threshold is not None:
+    if _is_smooth(fit):
         x = np.linspace(x[0] if fit.model.standard else 0, x[-1], steps)
     strengths = x[:, None] * (np.arange(len(fit.alternatives)) == k)
     return x, extended(fit.solution.design, replace(fit.study.types.take(np.full(len(x), row)), strengths=strengths))
@@ -79,7 +85,7 @@ def sensitivity(fit: Fit, *, condition: Condition = None, ax: Any = None) -> Axe
         found[k] = x[x != 0], np.vstack([d.values, d.limits(0.95)[:, 0]])
     among, handles = np.concatenate([[0], *(values.ravel() for _, values in found.values())]), []
     for k, (x, values) in found.items():
-        if fit.model.curve.log_threshold is None:
+        if not _is_smooth(fit):
             nudged = x + (k - (m - 1) / 2) * 0.05 / m * (np.ptp(strengths) or 1)
             handles.append(points(ax, nudged, values, among, markersize=5, linestyle=":", **look(k)))
         else:
