@@ -10,7 +10,7 @@ from madc.analysis.group_tests import Sample
 from madc.analysis.variants import MARKER
 from madc.arrays import Array
 from madc.data.cleaning import key
-from madc.data.column import Column
+from madc.data.column import FLAG, Column
 from madc.data.dataset import Dataset
 from madc.data.options import several
 from madc.data.tabulate import Tabulation
@@ -20,7 +20,6 @@ from madc.fitting.study import count_for
 from madc.model.formula import variables
 from madc.model.model import Model
 
-_FLAG = np.array([0.0, 1.0])
 _OF_ALTERNATIVES = {CUED: ("uncued", "cued"), CHOSEN_LAST: ("not chosen last", "chosen last")}
 _BASELINES = {"off", "no", "false", "none", "control", "ctrl", "baseline", "pre", "before", "sham", "saline"}
 _BASELINES |= {"vehicle", "placebo", "wt", "wildtype", "wild type", "wild-type", "healthy", "neutral"}
@@ -42,12 +41,12 @@ class Contrast:
 def marked(types: TrialTypes, condition: str, second: str) -> TrialTypes:
     column = types.columns[condition]
     chosen = column.levels != 0 if condition in _OF_ALTERNATIVES else np.array(column.labels) == second
-    return replace(types, columns=types.columns | {MARKER: Column(chosen.astype(np.int8)[column.codes], _FLAG)})
+    return replace(types, columns=types.columns | {MARKER: Column(chosen.astype(np.int8)[column.codes], FLAG)})
 
 
 def marked_everywhere(types: TrialTypes) -> TrialTypes:
     """For a condition between subjects, where all of a subject's trials differ from the pooled observer's."""
-    return replace(types, columns=types.columns | {MARKER: Column(np.ones(len(types), np.int8), _FLAG)})
+    return replace(types, columns=types.columns | {MARKER: Column(np.ones(len(types), np.int8), FLAG)})
 
 
 def two_levels(condition: str, found: list[str], wanted: Sequence[Any] | None) -> tuple[str, str]:

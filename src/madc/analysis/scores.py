@@ -15,7 +15,7 @@ from madc.analysis.observer_tests import STIFF
 from madc.arrays import Array
 from madc.fitting.curvature import fisher_information, pressed_bounds
 from madc.fitting.optimiser import Tethers, evaluate
-from madc.fitting.solution import FLAT_PIVOT, Solution
+from madc.fitting.solution import Solution
 from madc.model.likelihood import Likelihood
 from madc.model.quantities import Quantities
 
@@ -49,10 +49,7 @@ class Scorer:
     def at(self, values: Array, random: np.random.Generator | None) -> Scores:
         """The scores with each change in turn held at `values`; corrected for bias if there is a generator."""
         full, scores = self.full, Scores(np.empty(values.shape), np.empty(values.shape))
-        starts = full.starts_near(1)
-        if full.design.terms.concave:
-            usual = np.where(full.free > 0, full.design.terms.starts[0], full.theta)
-            starts = np.where((full.summits.pivot < FLAT_PIVOT)[:, None, None], usual[:, None], starts)
+        starts = full.safe_starts(1)
         for which in range(values.shape[1]):
             null, scores.score[:, which] = self._held_at(full, starts, which, values[:, which])
             direction, scores.information[:, which] = self._profile_direction(null, which)

@@ -7,6 +7,9 @@ import numpy as np
 
 from madc.arrays import Array, lookup, tally
 
+FLAG = np.array([0.0, 1.0])  # the levels of a column that says no or yes
+FEW_VALUES = 12  # a numeric column with more is a covariate, not a set of conditions
+
 
 class Column(NamedTuple):
     codes: Array

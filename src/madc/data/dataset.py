@@ -7,7 +7,7 @@ import numpy as np
 
 from madc.arrays import Array, distinct_rows
 from madc.data.cleaning import key, parse_numbers
-from madc.data.column import Column
+from madc.data.column import FLAG, Column
 from madc.data.relabel import cued_alternatives
 from madc.data.sheet import FILE, Sheet
 from madc.data.stimuli import Stimuli
@@ -16,8 +16,6 @@ from madc.errors import DataError, counted, listing, option
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_FLAG = np.array([0.0, 1.0])
 
 
 class Account(NamedTuple):
@@ -95,7 +93,7 @@ class Dataset:
     def variable(self, name: str, by: tuple[str, ...] = ()) -> Column:
         """A variable of a formula, with a value for each trial, or for each trial and alternative."""
         if name == CHOSEN_LAST:
-            return Column(self._chosen_last(by), _FLAG)
+            return Column(self._chosen_last(by), FLAG)
         if name != CUED:
             return self.sheet.condition(self.column_for(name), as_text=self.column_for(name) == self.subject)
         if self.positions is not None:
@@ -108,7 +106,7 @@ class Dataset:
                 f"'cued' means that the cue pointed at an alternative, and {self.sheet.source} has no column 'cue'. "
                 f"Name the column that says where it pointed with {option('cue', 'COLUMN')}."
             )
-        return Column(cued_alternatives(self.sheet, self.roles["cue"], self.alternatives), _FLAG)
+        return Column(cued_alternatives(self.sheet, self.roles["cue"], self.alternatives), FLAG)
 
     def _chosen_last(self, by: tuple[str, ...]) -> Array:
         if self.count is not None:

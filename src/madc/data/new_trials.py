@@ -8,7 +8,7 @@ import pandas as pd
 
 from madc.arrays import Array
 from madc.data.cleaning import key
-from madc.data.column import Column, numeric_column
+from madc.data.column import FLAG, Column, numeric_column
 from madc.data.read import read
 from madc.data.trial_types import CATCH, CHOSEN_LAST, CUED, TrialTypes
 from madc.errors import DataError, choices
@@ -23,7 +23,7 @@ def types_of(frame: pd.DataFrame, alternatives: Sequence[str], conditions: Seque
     for name in conditions:
         if name == CHOSEN_LAST:
             last = data.sheet.labels(name, codes=True).values
-            columns[name] = Column((last[:, None] == np.array(alternatives)).astype(np.int8), np.array([0.0, 1.0]))
+            columns[name] = Column((last[:, None] == np.array(alternatives)).astype(np.int8), FLAG)
         else:
             columns[name] = data.variable(name)
     return TrialTypes(data.alternatives, data.stimuli.displays[data.stimuli.shown], data.stimuli.graded, columns)

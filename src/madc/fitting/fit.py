@@ -96,7 +96,7 @@ class Fit(Result):
         """Estimates with Jeffreys's penalty, where some are infinite without it and the model allows it."""
         infinite = (self.default_summary["status"] == "infinite").any()
         cost = self.solution.theta.size * self.counts.size * self.counts.shape[1] if infinite else math.inf
-        if cost > _CHEAP_PENALTY or {"lapse", "finger"} & set(self.model.options) - set(self.model.held):
+        if cost > _CHEAP_PENALTY or self.model.fits_slips:
             return None
         penalised = solve(self.solution.design, self.counts[None], jeffreys=True)
         return pd.Series(Estimates(penalised, self.study.terms.parameters).values[0], self.params.index)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from madc.arrays import Array, distinct_rows, ranks
+from madc.data.column import FEW_VALUES
 from madc.data.trial_types import TrialTypes
 from madc.fitting.solution import Solution
 from madc.progress import tracked
 from madc.seeds import generator, require_whole
 
-_FEW_VALUES, _SPARSE = 12, 10  # distinct values of a variable; trials of a kind
+_SPARSE = 10  # trials of a kind
 _ROUND = 200
 _MOST = 2000
 _SETTLED = 100  # simulated tables that fit worse; then p is known to about a tenth of itself
@@ -49,7 +50,7 @@ def _bins(types: TrialTypes, trials: Array) -> Array | None:
         for column in types.columns.values()
     ]
     variables = np.hstack([types.strengths, *columns]).T
-    continuous = [len(np.unique(values)) > _FEW_VALUES for values in variables]
+    continuous = [len(np.unique(values)) > FEW_VALUES for values in variables]
     if trials.sum() >= _SPARSE * np.count_nonzero(trials) or not any(continuous):
         return None
     for n_bins in (4, 2, 1):

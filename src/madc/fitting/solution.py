@@ -70,13 +70,18 @@ class Solution:
         free = self.free[:, None] > 0
         return np.concatenate([self.theta[:, None], np.where(free, terms.starts[:extra], self.theta[:, None])], 1)
 
+    def safe_starts(self, extra: int) -> Array:
+        """`starts_near`, without a lone start at infinity: that is a poor one for a fit whose maximum is not there."""
+        terms = self.design.terms
+        if not terms.concave:
+            return self.starts_near(extra)
+        flat = (self.summits.pivot < FLAT_PIVOT)[:, None]
+        return np.where(flat & (self.free > 0), terms.starts[0], self.theta)[:, None]
+
     def refit(self, counts: Array) -> "Solution":
         """Fit tables x repeats of similar tables, as one batch."""
         repeats = counts.shape[1]
-        starts = self.starts_near(3)
-        if self.design.terms.concave:  # an estimate at infinity is a poor start for a table that has none
-            usual = np.where(self.free > 0, self.design.terms.starts[0], self.theta)
-            starts = np.where((self.summits.pivot < FLAT_PIVOT)[:, None, None], usual[:, None], starts)
+        starts = self.safe_starts(3)
         return solve(
             self.design,
             counts.reshape(-1, *counts.shape[2:]),

@@ -36,7 +36,7 @@ class Study:
     def __post_init__(self) -> None:
         if self.penalty is not None:
             require_choice("penalty", self.penalty, ["jeffreys"])
-            if {"lapse", "finger"} & set(self.model.options) - set(self.model.held):
+            if self.model.fits_slips:
                 raise ModelError(
                     "Jeffreys's penalty grows without limit as a lapse or finger rate nears 0, so it gives no "
                     "estimate. Fix the rate at a value, or leave out the penalty."

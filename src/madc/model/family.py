@@ -12,14 +12,12 @@ import numpy as np
 
 from madc import limits
 from madc.arrays import Array, distinct_rows, independent_columns, null_space
-from madc.data.column import Column
+from madc.data.column import FEW_VALUES, Column
 from madc.data.trial_types import LOCATION, STRENGTH, TrialTypes, condition_label
 from madc.errors import ModelError, listing
 from madc.model.curves import Parameter
 from madc.model.expression import Expression, linear
 from madc.model.formula import Coding, variables
-
-_FEW_VALUES = 12  # a numeric column with more is a covariate, and is reported by its coefficients
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +34,7 @@ class Cells:
     @property
     def few(self) -> bool:
         numbers = (column for name, column in self.conditions.items() if column.numeric and name != STRENGTH)
-        return len(self) <= 5 * limits.PARAMETERS and all(len(c.levels) <= _FEW_VALUES for c in numbers)
+        return len(self) <= 5 * limits.PARAMETERS and all(len(c.levels) <= FEW_VALUES for c in numbers)
 
     def names(self, stem: str) -> list[str]:
         words = [

@@ -157,6 +157,11 @@ class Model:
         return tuple(name for name in dict.fromkeys(used) if name not in (LOCATION, STRENGTH))
 
     @property
+    def fits_slips(self) -> bool:
+        """Whether a lapse or finger rate is free, which rules out Jeffreys's penalty."""
+        return any(name in self.options and name not in self.held for name in ("lapse", "finger"))
+
+    @property
     def concave(self) -> bool:
         return self.decision_rule.concave and self.curve.concave and not self.options
 
