@@ -9,17 +9,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import event
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Pointer = Any  # to float64 values; indexed like an array, with no length
-POINTER = types.CPointer(types.float64)
+from madc import lanes
 
-# Full fast-math would assume that nothing is infinite.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "nsz", "arcp"}, "error_model": "numpy"}
+Function = TypeVar("Function", bound=Callable[..., Any])
+Pointer = Any  # to lanes, unless said otherwise; indexed like an array, with no length
+POINTER = types.CPointer(lanes.LANES)
+_BYTES = 8 * lanes.WIDTH
+
+# Fused multiply-adds only. Full fast-math would assume that nothing is infinite, and undo the care in `special`.
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
 # Reference counting on every call would cost more than the arithmetic of a small table.
 _INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
@@ -35,7 +39,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A kernel that is always merged into its caller, so that the caller's loops can vectorise."""
+    """A kernel that is always merged into its caller."""
     return _cached(lambda **cache: numba.njit(forceinline=True, **cache, **_INNER, **_OPTIONS), function)
 
 
@@ -63,7 +67,7 @@ def _digest(module_name: str) -> str:
     module = sys.modules[module_name]
     imported = {value.__module__ for value in vars(module).values() if numba.extending.is_jitted(value)}
     parts = "".join(_digest(name) for name in sorted(imported - {module_name}))
-    source = Path(str(module.__file__)).read_bytes() + Path(__file__).read_bytes()
+    source = b"".join(Path(str(file)).read_bytes() for file in (module.__file__, lanes.__file__, __file__))
     return hashlib.sha256(source + parts.encode()).hexdigest()[:8]
 
 
@@ -82,25 +86,50 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
+def _on_the_stack(element: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.alloca(context.get_data_type(element), size=arguments[0])
+
+    return types.CPointer(element)(types.intp), generate
+
+
 @intrinsic
 def stack(typing: Any, size: Any) -> Any:
-    """Uninitialised room for `size` floats until the caller returns. Never call it in a loop."""
+    """Uninitialised room for `size` lanes until the caller returns. Never call it in a loop."""
+    return _on_the_stack(lanes.LANES)
+
+
+@intrinsic
+def integers(typing: Any, size: Any) -> Any:
+    """As `stack`, for plain integers."""
+    return _on_the_stack(types.intp)
+
+
+def new_room(size: int) -> np.ndarray:
+    """Uninitialised memory for `size` lanes, where that may be too much for the stack."""
+    return np.empty((size + 1) * lanes.WIDTH)
+
+
+@intrinsic
+def inside(typing: Any, room: Any) -> Any:
+    """The first address in a `new_room` at which lanes can be stored."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        room = builder.alloca(ir.DoubleType(), size=arguments[0])
-        room.align = 64
-        return room
+        whole = context.get_value_type(types.intp)
+        address = builder.ptrtoint(context.make_array(room)(context, builder, arguments[0]).data, whole)
+        aligned = builder.and_(builder.add(address, whole(_BYTES - 1)), whole(-_BYTES))
+        return builder.inttoptr(aligned, context.get_value_type(POINTER))
 
-    return POINTER(types.intp), generate
+    return POINTER(room), generate
 
 
 @intrinsic
 def matrix(typing: Any, pointer: Any, rows: Any, columns: Any) -> Any:
     """A two-dimensional view of memory. Numba's `carray` is not available without reference counts."""
-    kind = types.Array(types.float64, 2, "C")
+    kind = types.Array(lanes.LANES, 2, "C")
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view, size = context.make_array(kind)(context, builder), context.get_constant(types.intp, 8)
+        view, size = context.make_array(kind)(context, builder), context.get_constant(types.intp, _BYTES)
         strides = [builder.mul(arguments[2], size), size]
         data, *shape = arguments
         context.populate_array(view, data=data, shape=shape, strides=strides, itemsize=size, meminfo=None)
@@ -110,18 +139,18 @@ def matrix(typing: Any, pointer: Any, rows: Any, columns: Any) -> Any:
 
 
 @intrinsic
-def pointer_to(typing: Any, array: Any, offset: Any) -> Any:
-    """The address of element `offset` of a contiguous float array, counted as if it were flat."""
+def elements(typing: Any, array: Any) -> Any:
+    """The address of a contiguous array's plain numbers."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        return context.make_array(array)(context, builder, arguments[0]).data
 
-    return POINTER(array, types.intp), generate
+    return types.CPointer(array.dtype)(array), generate
 
 
 @intrinsic
 def shifted(typing: Any, pointer: Any, offset: Any) -> Any:
-    """The address `offset` floats further on."""
+    """The address `offset` lanes further on."""
     return POINTER(POINTER, types.intp), lambda context, builder, signature, at: builder.gep(at[0], [at[1]])
 
 
@@ -136,14 +165,3 @@ def call(typing: Any, address: Any, arguments: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(types.intp, arguments), generate
-
-
-@intrinsic
-def shift_into_exponent(typing: Any, value: Any) -> Any:
-    """The float whose exponent bits are the lowest bits of `value`."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(arguments[0], ir.IntType(64))
-        return builder.bitcast(builder.shl(bits, ir.IntType(64)(52)), ir.DoubleType())
-
-    return types.float64(types.float64), generate

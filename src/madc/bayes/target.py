@@ -66,7 +66,7 @@ def prior_target(design: Design, counts: Array, prior: Prior, levels: list[Level
     size, most = len(prior.mean), max((len(level.names) for level in levels), default=0)
     directions = np.zeros((len(levels), size, most))
     (start, block), spread = np.zeros((2, len(levels), most), np.int64), np.ones((len(levels), most))
-    parent, node_level, above = [0], [0], np.zeros(len(counts), int)
+    parent, first_node, above = [0], [1], np.zeros(len(counts), int)
     for i, level in enumerate(levels):
         first = 0
         for effects in level.effects:
@@ -77,13 +77,13 @@ def prior_target(design: Design, counts: Array, prior: Prior, levels: list[Level
         # The finest groups are the tables, and keep their order.
         unit = level.unit if i < len(levels) - 1 else np.arange(len(counts))
         parents, above = above[np.unique(unit, return_index=True)[1]], len(parent) + unit
-        parent, node_level = [*parent, *parents], node_level + [i] * len(parents)
+        parent, first_node = [*parent, *parents], [*first_node, len(parent) + len(parents)]
     n_effects = np.array([len(level.names) for level in levels], np.int64)
     stand_in = np.zeros((len(parent), size)), np.zeros((len(parent), size, size))
     population = prior.mean, np.eye(size), prior.mean, prior.precision, prior.low, prior.high
     tree = Tree(
-        np.array(parent),
-        np.array(node_level),
+        np.array(parent, float),
+        np.array(first_node),
         *stand_in,
         n_effects,
         directions,
@@ -93,7 +93,7 @@ def prior_target(design: Design, counts: Array, prior: Prior, levels: list[Level
         *population,
     )
     hyper = [[np.log(spread[i, e] / 2), *[0.0] * (e - start[i, e])] for i, q in enumerate(n_effects) for e in range(q)]
-    centre = np.concatenate([np.zeros(size), *hyper, np.zeros(n_effects[node_level[1:]].sum())])
+    centre = np.concatenate([np.zeros(size), *hyper, np.zeros(n_effects @ np.diff(first_node))])
     return Target(design, np.ascontiguousarray(counts, float), tree, centre)
 
 
@@ -147,10 +147,10 @@ def _restated(target: Target, x: Array) -> Target:
     # A parent's stand-in is the sum of its children's, with their own effects integrated out.
     loadings = tree.directions @ state.factors
     for node in range(len(linear) - 1, 0, -1):
-        a = loadings[tree.level[node]]
+        a, parent = loadings[np.searchsorted(tree.first_node, node, "right") - 1], int(tree.parent[node])
         kept = np.eye(size) - quadratic[node] @ a @ np.linalg.solve(np.eye(a.shape[1]) + a.T @ quadratic[node] @ a, a.T)
-        linear[tree.parent[node]] += kept @ linear[node]
-        quadratic[tree.parent[node]] += kept @ quadratic[node]
+        linear[parent] += kept @ linear[node]
+        quadratic[parent] += kept @ quadratic[node]
     quadratic = (quadratic + quadratic.transpose(0, 2, 1)) / 2
     axes = np.linalg.inv(np.linalg.cholesky(quadratic[0] + tree.prior_precision + 1e-6 * np.eye(size)))
     centre, hyper = np.zeros(len(x)), slice(size, size + _n_hyper(tree))

@@ -1,47 +1,62 @@
-"""Cholesky factors of small matrices. LAPACK's call overhead would exceed the arithmetic."""
+"""Cholesky factors of a small matrix in each lane. LAPACK's call overhead would exceed the arithmetic.
+
+A matrix is stored by rows of its lower triangle. Row i is at envelope[i]:envelope[i + 1] and ends on the diagonal,
+so leading zeros take no room.
+"""
 
 import math
 
-from madc.compiled import Pointer, kernel
+from madc.compiled import Pointer, inlined, kernel
+from madc.lanes import Lanes, lanes, sqrt, where
+
+
+@inlined
+def row_of(envelope: Pointer, i: int) -> tuple[int, int]:
+    """Where column 0 of a row would be stored, and the first column that is."""
+    origin = envelope[i + 1] - 1 - i
+    return origin, envelope[i] - origin
+
+
+@inlined
+def fill_envelope(envelope: Pointer, size: int) -> None:
+    """For a matrix with no leading zeros."""
+    for i in range(size + 1):
+        envelope[i] = i * (i + 1) // 2
 
 
 @kernel
-def factorise(matrix: Pointer, size: int, free: Pointer, damping: float, factor: Pointer) -> float:
-    """Factorise the `free` rows and columns of a lower triangle, plus damping. Returns the least pivot.
+def factorise(matrix: Pointer, envelope: Pointer, size: int, free: Pointer, damping: Lanes, factor: Pointer) -> Lanes:
+    """Factorise the `free` rows and columns, plus damping. Returns the least pivot.
 
-    The factor's diagonal holds reciprocals, and 0 where a parameter is held. Leading zeros are skipped,
-    which makes many sensitivities followed by a few criteria cheap.
+    The factor's diagonal holds reciprocals, and 0 where a parameter is held.
     """
-    least = math.inf
+    least = lanes(math.inf)
     for i in range(size):
-        row, first = i * size, 0
-        while first < i and (matrix[row + first] == 0 or free[i] == 0):
-            factor[row + first] = 0.0
-            first += 1
+        (row, first), fitted = row_of(envelope, i), free[i] > 0
         ridge = damping + 1e-13 * matrix[row + i] + 1e-12
         pivot = matrix[row + i] + ridge
         for j in range(first, i):
-            total = matrix[row + j]
-            for k in range(first, j):
-                total -= factor[row + k] * factor[j * size + k]
-            factor[row + j] = total * factor[j * size + j]
+            (above, start), total = row_of(envelope, j), matrix[row + j]
+            for k in range(max(first, start), j):
+                total -= factor[row + k] * factor[above + k]
+            factor[row + j] = where(fitted, total * factor[above + j], 0.0)
             pivot -= factor[row + j] * factor[row + j]
-        pivot = pivot if pivot > ridge else ridge
-        factor[row + i] = free[i] / math.sqrt(pivot)
-        if free[i] > 0 and pivot - damping < least:
-            least = pivot - damping
+        pivot = max(ridge, pivot)
+        factor[row + i] = where(fitted, 1 / sqrt(pivot), 0.0)
+        least = where(fitted, min(least, pivot - damping), least)
     return least
 
 
 @kernel
-def solve(factor: Pointer, size: int, vector: Pointer) -> None:
+def solve(factor: Pointer, envelope: Pointer, size: int, vector: Pointer) -> None:
     """Multiply `vector` by the inverse of the factorised matrix."""
     for i in range(size):
-        total = vector[i]
-        for k in range(i):
-            total -= factor[i * size + k] * vector[k]
-        vector[i] = total * factor[i * size + i]
+        (row, first), total = row_of(envelope, i), vector[i]
+        for k in range(first, i):
+            total -= factor[row + k] * vector[k]
+        vector[i] = total * factor[row + i]
     for i in range(size - 1, -1, -1):
-        solved = vector[i] = vector[i] * factor[i * size + i]
-        for k in range(i):
-            vector[k] -= factor[i * size + k] * solved
+        row, first = row_of(envelope, i)
+        solved = vector[i] = vector[i] * factor[row + i]
+        for k in range(first, i):
+            vector[k] -= factor[row + k] * solved

@@ -1,75 +1,110 @@
 """What the optimiser climbs: the likelihood, with Jeffreys's penalty or a tether if asked for."""
 
-import math
 from typing import NamedTuple
 
-from madc.compiled import Pointer, kernel, stack
-from madc.fitting.cholesky import factorise
-from madc.model.likelihood import Likelihood, log_likelihood
-from madc.model.tape import forward
+from madc.arrays import Array
+from madc.compiled import Pointer, elements, inlined, kernel, shifted, stack
+from madc.fitting.cholesky import factorise, row_of
+from madc.lanes import WIDTH, Lanes, Mask, anywhere, holds, lane, lane_numbers, lanes, where
+from madc.model.likelihood import FISHER, Likelihood, Workspace, log_likelihood
+from madc.rules.special import log
 
 _NUDGE = 1e-4
 
 
-class Task(NamedTuple):
-    """One table to fit. A tether is a spring that pulls one node toward a target."""
+class Tasks(NamedTuple):
+    """A table to fit in each `busy` lane. A tether is a spring that pulls one node toward a target."""
 
-    counts: Pointer
+    busy: Mask
+    table: Lanes
     free: Pointer
-    jeffreys: bool
-    for_steps: bool
-    node: int
-    target: float
-    stiffness: float
+    node: Lanes
+    target: Lanes
+    stiffness: Lanes
 
 
 class Point(NamedTuple):
-    """Room for parameters and all that is known about them."""
+    """Parameters and all that is known about them, in one stretch of memory that starts at `theta`."""
 
     theta: Pointer
     gradient: Pointer
     information: Pointer
-    values: Pointer
-    slopes: Pointer
+    position: Pointer  # the tethered node's value, then its gradient
+    margins: Pointer  # the values of the bounds' nodes
+    normals: Pointer  # and their slopes, numbered as on the tape
+
+
+def point_size(model: Likelihood) -> int:
+    span = model.tape.span[[model.first_bound, model.first_bound + model.n_bounds]]
+    return 3 * model.tape.n_parameters + int(model.envelope[-1]) + 1 + model.n_bounds + int(span[1] - span[0])
+
+
+@inlined
+def point_at(model: Likelihood, room: Pointer) -> Point:
+    size = model.tape.n_parameters
+    position = shifted(room, 2 * size + model.envelope[size])
+    margins = shifted(position, size + 1)
+    normals = shifted(margins, model.n_bounds - model.tape.span[model.first_bound])
+    return Point(room, shifted(room, size), shifted(room, 2 * size), position, margins, normals)
 
 
 @kernel
-def objective(model: Likelihood, task: Task, point: Point, factor: Pointer) -> float:
+def objective(
+    model: Likelihood,
+    counts: Array,
+    tasks: Tasks,
+    jeffreys: bool,
+    kind: int,
+    point: Point,
+    space: Workspace,
+    factor: Pointer,
+) -> Lanes:
     tape, size, theta = model.tape, model.tape.n_parameters, point.theta
-    scratch, tilt = stack(size), stack(size)
-    end = max(model.first_bound + model.n_bounds, task.node + 1)
-    value = penalty = 0.0
+    tilt, value, penalty, kept = stack(size), lanes(0.0), lanes(0.0), lanes(0.0)
     # The penalty ½·log det(information) is differentiated numerically: a pass on each side of each
     # parameter, and one at the point. The last pass is the likelihood's own.
-    for turn in range(-2 * size - 1 if task.jeffreys else 0, 1):
+    for turn in range(-2 * size - 1 if jeffreys else 0, 1):
         j, nudge = (-turn - 2) // 2, _NUDGE if turn % 2 else -_NUDGE
-        if j >= 0 and task.free[j] == 0:
-            tilt[j] = 0.0
-            continue
         if j >= 0:
+            kept = theta[j]
             theta[j] += nudge
-        forward(tape, theta, point.values, point.slopes, scratch, end)
-        for_steps = task.for_steps and turn == 0
-        value = log_likelihood(
-            model, task.counts, point.values, point.slopes, for_steps, point.gradient, point.information
-        )
+        own = FISHER if turn < 0 else kind
+        value = log_likelihood(model, counts, tasks.table, tasks.busy, theta, own, space, point.gradient, point.information)
         if turn < 0:
-            factorise(point.information, size, task.free, 0.0, factor)
-            penalty = 0.0
+            factorise(point.information, elements(model.envelope), size, tasks.free, lanes(0.0), factor)
+            penalty = lanes(0.0)
             for i in range(size):
-                penalty -= math.log(factor[i * size + i]) if task.free[i] else 0.0
+                penalty -= where(tasks.free[i] > 0, log(factor[model.envelope[i + 1] - 1]), 0.0)
         if j >= 0:
-            theta[j] -= nudge
-            tilt[j] = penalty / (2 * nudge) + (0.0 if nudge > 0 else tilt[j])
-    for j in range(size if task.jeffreys else 0):
-        point.gradient[j] += tilt[j]
-    if task.stiffness > 0:
-        stretch = point.values[task.node] - task.target
-        value -= 0.5 * task.stiffness * stretch * stretch
-        for a in range(tape.span[task.node], tape.span[task.node + 1]):
-            j, pull = tape.parameter[a] + 0, task.stiffness * point.slopes[a]
-            point.gradient[j] -= pull * stretch
-            for b in range(tape.span[task.node], tape.span[task.node + 1]):
-                if tape.parameter[b] <= j:
-                    point.information[j * size + tape.parameter[b]] += pull * point.slopes[b]
+            theta[j] = kept
+            tilt[j] = penalty / (2 * nudge) + (lanes(0.0) if nudge > 0 else tilt[j])
+    for j in range(size if jeffreys else 0):
+        point.gradient[j] += where(tasks.free[j] > 0, tilt[j], 0.0)
+    for bound in range(model.n_bounds):
+        point.margins[bound] = space.values[model.first_bound + bound]
+    for at in range(tape.span[model.first_bound], tape.span[model.first_bound + model.n_bounds]):
+        point.normals[at] = space.slopes[at]
+    for j in range(size + 1):
+        point.position[j] = 0.0
+    if anywhere(tasks.stiffness > 0):
+        value -= _tether(model, tasks, point, space)
     return value + penalty
+
+
+@inlined
+def _tether(model: Likelihood, tasks: Tasks, point: Point, space: Workspace) -> Lanes:
+    """Add the spring's pull to the gradient and the information, and return its energy."""
+    tape, slope = model.tape, shifted(point.position, 1)
+    for number in range(WIDTH):
+        if holds(tasks.busy, number):
+            node, here = int(lane(tasks.node, number)), lane_numbers() == number
+            point.position[0] = where(here, space.values[node], point.position[0])
+            for at in range(tape.span[node], tape.span[node + 1]):
+                slope[tape.parameter[at]] = where(here, space.slopes[at], slope[tape.parameter[at]])
+    stretch = point.position[0] - tasks.target
+    for i in range(tape.n_parameters):
+        (row, first), pull = row_of(elements(model.envelope), i), tasks.stiffness * slope[i]
+        point.gradient[i] -= pull * stretch
+        for j in range(first, i + 1):
+            point.information[row + j] += pull * slope[j]
+    return 0.5 * tasks.stiffness * stretch * stretch

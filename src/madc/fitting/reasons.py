@@ -67,9 +67,10 @@ def _names(condition: str, alternative: str) -> bool:
 
 def _tried(design: Design, counts: Array) -> Array:
     """Which θ play a part in some trial."""
-    tape, _, first, n_rows = design.likelihood[:4]
-    spans = tape.span[first : first + n_rows + 1].astype(int)
-    used = tape.parameter[spans[0] : spans[-1]][counts.any(1).repeat(np.diff(spans))]
+    tape, (inputs, operands) = design.likelihood.tape, np.zeros((2, len(design.likelihood.tape.operation)), bool)
+    inputs[design.input_nodes[counts.any(1)]] = True
+    operands[tape.operand[inputs.repeat(np.diff(tape.edges))]] = True
+    used = tape.parameter[operands[: len(tape.span) - 1].repeat(np.diff(tape.span))]
     return np.bincount(used, minlength=tape.n_parameters) > 0
 
 

@@ -10,9 +10,10 @@ from madc.data.trial_types import STRENGTH
 from madc.errors import ModelError, listing
 from madc.model.expression import Expression
 from madc.model.family import Cells, find_cells
-from madc.model.likelihood import Likelihood
+from madc.model.likelihood import Likelihood, likelihood_on
 from madc.model.quantities import Quantities, Run
-from madc.model.tape import GATHER, Recorder, read
+from madc.model.recorder import Recorder
+from madc.model.tape import read
 from madc.model.terms import Terms, examples
 from madc.rules.probabilities import respond_to
 from madc.rules.response import Responder, wire
@@ -37,19 +38,22 @@ class Design:
         """The likelihood on a tape that also holds some quantities, and their nodes."""
         responder, inputs = self._wiring
         recorder = Recorder(self.terms.n_parameters)
-        rows = recorder.join(GATHER, inputs)
-        # A second copy of the bounds is one run of nodes, with no shared blocks in between.
-        self.bounds.record(recorder)
-        bounds = self.bounds.record(recorder)
-        first_bound, nodes = recorder.size - len(bounds), quantities.record(recorder)
-        return Likelihood(recorder.finish(), responder, int(rows[0]), len(rows), first_bound, len(bounds)), nodes
+        first_bound = recorder.add_together([run.expression for run in self.bounds.runs])
+        n_bounds, nodes = recorder.size - first_bound, quantities.record(recorder)
+        tape = recorder.finish(recorder.add_together(inputs))
+        return likelihood_on(tape, responder, len(self.rows), first_bound, n_bounds), nodes
+
+    @property
+    def input_nodes(self) -> Array:
+        """Trial types x the rule's inputs."""
+        likelihood = self.likelihood
+        return np.arange(likelihood.first_input, len(likelihood.tape.operation)).reshape(-1, len(self.rows)).T
 
     def probabilities(self, theta: Array, *, log: bool = False) -> Array:
         """Rows of θ x trial types x responses."""
-        tape, responder, first, n_rows = self.likelihood[:4]
-        nodes = tape.operand[tape.edges[first] : tape.edges[first + n_rows]].astype(int)
-        inputs = read(tape, nodes, theta)[0].reshape(-1, responder.n_inputs)
-        return respond_to(responder, inputs, log=log).reshape(len(theta), n_rows, -1)
+        tape, responder = self.likelihood[:2]
+        inputs = read(tape, self.input_nodes.ravel(), theta)[0].reshape(-1, responder.n_inputs)
+        return respond_to(responder, inputs, log=log).reshape(len(theta), len(self.rows), -1)
 
     def _marked(self, rows: Array) -> Array:
         where = np.zeros(self.terms.types.strengths.shape, bool)

@@ -1,10 +1,18 @@
-"""The one log-likelihood, with its gradient and information."""
+"""The one log-likelihood, with its gradient and information, for a table and a θ in each lane."""
 
 from typing import NamedTuple
 
-from madc.compiled import Pointer, kernel, stack
-from madc.model.tape import Tape
+import numpy as np
+
+from madc.arrays import Array
+from madc.compiled import Pointer, entry, inlined, integers, kernel, shifted, stack
+from madc.lanes import WIDTH, Lanes, Mask, anywhere, floor, gather, holds, lane_numbers, lanes, permuted, where
+from madc.model.tape import Tape, forward, set_linear_slopes, weighted_sum
 from madc.rules.response import Responder, respond
+
+# Which information to work out. The last differs from Fisher's for a response that was seen though the model all
+# but rules it out. That counts by its curvature, which keeps the optimiser's steps in proportion.
+NO_INFORMATION, FISHER, FOR_STEPS = range(3)
 
 # The most information that one trial is credited with about an outcome that was never seen. At a lapse
 # rate of 0 the true figure is unbounded, and would pin the optimiser there.
@@ -14,83 +22,200 @@ _UNSEEN = 10.0
 class Likelihood(NamedTuple):
     tape: Tape
     responder: Responder
-    first_row: int  # the nodes that gather each trial type's inputs
+    first_input: int  # the tape ends with the rule's first input on each trial type, then its second, and so on
     n_rows: int
-    first_bound: int  # the nodes that must not be negative; the model's own nodes end with them
+    first_bound: int  # the nodes that must not be negative
     n_bounds: int
+    envelope: Array
+    """The information is stored as rows of its lower triangle, without their leading zeros. Row i is at
+    envelope[i]:envelope[i + 1]. That makes many sensitivities followed by a few criteria cheap."""
+
+
+def likelihood_on(tape: Tape, responder: Responder, n_rows: int, first_bound: int, n_bounds: int) -> Likelihood:
+    envelope, numbers = np.zeros(tape.n_parameters + 1, int), np.arange(tape.n_parameters)
+    leftmost = numbers.copy()
+    _find_partners(tape, n_rows, leftmost)
+    np.cumsum(numbers + 1 - leftmost, out=envelope[1:])
+    return Likelihood(tape, responder, len(tape.span) - 1, n_rows, first_bound, n_bounds, envelope)
+
+
+@entry
+def _find_partners(tape: Tape, n_rows: int, leftmost: Array) -> None:
+    """For each parameter, the first that it shares a trial type with, or a node that could be tethered."""
+    n_traced = len(tape.span) - 1
+    for node in range(tape.n_parameters, n_traced + n_rows):
+        least = tape.n_parameters
+        for marking in range(2):
+            for own in range(node, node + 1 if node < n_traced else len(tape.operation), n_rows):
+                for edge in range(tape.edges[own], tape.edges[own + 1]):
+                    for at in range(tape.span[tape.operand[edge]], tape.span[tape.operand[edge] + 1]):
+                        j = tape.parameter[at]
+                        least = j if j < least else least
+                        if marking and least < leftmost[j]:
+                            leftmost[j] = least
+
+
+class Workspace(NamedTuple):
+    values: Pointer
+    slopes: Pointer
+    scratch: Pointer
+
+
+@entry
+def workspace_size(model: Likelihood) -> int:
+    n, n_inputs = model.responder.n_responses, model.responder.n_inputs
+    scratch = (n + 2 * n_inputs + 2 + model.tape.n_parameters) * n_inputs + 2
+    return model.first_input + len(model.tape.slope) + scratch
+
+
+@inlined
+def workspace(model: Likelihood, room: Pointer) -> Workspace:
+    slopes = shifted(room, model.first_input)
+    set_linear_slopes(model.tape, slopes)
+    return Workspace(room, slopes, shifted(slopes, len(model.tape.slope)))
 
 
 @kernel
 def log_likelihood(
     model: Likelihood,
-    counts: Pointer,
-    values: Pointer,
-    slopes: Pointer,
-    for_steps: bool,
+    counts: Array,
+    table: Lanes,
+    busy: Mask,
+    theta: Pointer,
+    kind: int,
+    space: Workspace,
     gradient: Pointer,
     information: Pointer,
-) -> float:
-    """Σ n·log p from the tape's values and slopes. Fills in the lower triangle of the information.
-
-    That is Fisher's, unless it is `for_steps`: then a response that was seen though the model all but
-    rules it out counts by its curvature, which keeps the optimiser's steps in proportion.
-    """
+) -> Lanes:
+    """Σ n·log p in the `busy` lanes. It leaves the tape's values and slopes in the workspace."""
     tape, how = model.tape, model.responder
     size, n, n_inputs = tape.n_parameters, how.n_responses, how.n_inputs
-    x, p, log_p, weight, scores = stack(n_inputs), stack(n), stack(n), stack(n), stack(n * n_inputs)
-    local, weighted, slot = stack(size * n), stack(n), stack(size)
+    x, seen, p, log_p, weight = stack(n_inputs), stack(n), stack(n), stack(n), stack(n)
+    slot, listed = integers(size), integers(size)
+    n_terms = 1 + n_inputs + (n_inputs * n_inputs if kind != NO_INFORMATION else 0)
+    scores, terms = space.scratch, shifted(space.scratch, n * n_inputs)
+    moved, pulled = shifted(terms, n_terms), shifted(terms, 2 * n_terms)
+    forward(tape, theta, space.values, space.slopes, gradient)
     for j in range(size):
-        gradient[j] = 0.0
-    for j in range(size * size):
-        information[j] = 0.0
-    total = 0.0
-    for row in range(model.n_rows):
-        trials, node, cell = 0.0, model.first_row + row, row * n
+        gradient[j], slot[j] = 0.0, size
+    for at in range(model.envelope[size] if kind != NO_INFORMATION else 0):
+        information[at] = 0.0
+
+    # Lanes that are idle take on further trial types of the busy ones, so that a lone table uses all.
+    n_busy, source, place = 0, lanes(0), lanes(0)
+    for number in range(WIDTH):
+        if holds(busy, number):
+            source = where(lane_numbers() == n_busy, number, source)
+            place = where(lane_numbers() == number, n_busy, place)
+            n_busy += 1
+    ahead = floor(lane_numbers() / n_busy)
+    source, together = permuted(source, lane_numbers() - ahead * n_busy), WIDTH // n_busy
+    first_cell, total = permuted(table, source) * (model.n_rows * n), lanes(0.0)
+
+    for first in range(0, model.n_rows, together):
+        n_rows = min(together, model.n_rows - first)
+        cell, trials = first_cell + (first + where(ahead < n_rows, ahead, 0.0)) * n, lanes(0.0)
         for i in range(n):
-            weight[i] = counts[cell + i]
-            trials += weight[i]
-        if trials == 0:
+            seen[i] = gather(counts, cell, i)
+            trials += seen[i]
+        if not anywhere(trials > 0):
             continue
-        first_input, first = tape.edges[node] + 0, tape.span[node] + 0
-        width = tape.span[node + 1] - first
-        for k in range(n_inputs):
-            x[k] = values[tape.operand[first_input + k]]
-        respond(how, x, weight, p, log_p, scores)
-
-        for i in range(n):
-            seen, expected = weight[i], trials * p[i]
-            weight[i] = expected
-            if seen > 0:
-                total += seen * log_p[i]
-                if for_steps and seen > expected * (1 - 2 * log_p[i]):
-                    weight[i] = seen / (1 - 2 * log_p[i])
-            elif for_steps:
-                steepest = 0.0
-                for k in range(n_inputs):
-                    steepest += scores[i * n_inputs + k] * scores[i * n_inputs + k]
-                if p[i] * steepest > _UNSEEN:
-                    weight[i] = trials * _UNSEEN / steepest
-
-        # Scores by the few parameters that this trial type depends on.
-        for a in range(width):
-            slot[tape.parameter[first + a]] = a * n
-        for a in range(width * n):
-            local[a] = 0.0
-        for k in range(n_inputs):
-            operand = tape.operand[first_input + k]
-            for at in range(tape.span[operand], tape.span[operand + 1]):
-                start, slope = int(slot[tape.parameter[at]]), slopes[at]
-                for i in range(n):
-                    local[start + i] += slope * scores[i * n_inputs + k]
-        for a in range(width):
-            j, score = tape.parameter[first + a] + 0, 0.0
-            for i in range(n):
-                score += counts[cell + i] * local[a * n + i]
-                weighted[i] = weight[i] * local[a * n + i]
-            gradient[j] += score
-            for b in range(a + 1):
-                other, product = tape.parameter[first + b] + 0, 0.0
-                for i in range(n):
-                    product += weighted[i] * local[b * n + i]
-                information[j * size + other if j > other else other * size + j] += product
+        for row in range(n_rows):
+            for k in range(n_inputs):
+                own = permuted(weighted_sum(tape, model.first_input + k * model.n_rows + first + row, space.values), source)
+                x[k] = where(ahead == row, own, x[k]) if row else own
+        respond(how, x, seen, p, log_p, scores)
+        _terms_by_inputs(n, n_inputs, kind, seen, trials, p, log_p, scores, weight, terms)
+        for row in range(n_rows):
+            for at in range(n_terms if n_busy < WIDTH else 0):
+                moved[at] = permuted(terms[at], place + row * n_busy)
+            own_terms = moved if n_busy < WIDTH else terms
+            total += own_terms[0]
+            _add_row(model, first + row, kind, own_terms, space.slopes, slot, listed, pulled, gradient, information)
     return total
+
+
+@inlined
+def _terms_by_inputs(
+    n: int,
+    n_inputs: int,
+    kind: int,
+    seen: Pointer,
+    trials: Lanes,
+    p: Pointer,
+    log_p: Pointer,
+    scores: Pointer,
+    weight: Pointer,
+    terms: Pointer,
+) -> None:
+    """One trial type's log-likelihood, then its gradient and information by the rule's inputs."""
+    value = lanes(0.0)
+    for i in range(n):
+        value += where(seen[i] > 0, seen[i] * log_p[i], 0.0)
+    terms[0] = value
+    for k in range(n_inputs):
+        slope = lanes(0.0)
+        for i in range(n):
+            slope += seen[i] * scores[i * n_inputs + k]
+        terms[1 + k] = where(trials > 0, slope, 0.0)
+    if kind == NO_INFORMATION:
+        return
+    for i in range(n):
+        weight[i] = trials * p[i]
+        surprise = 1 - 2 * log_p[i]
+        if kind == FOR_STEPS and anywhere((seen[i] > weight[i] * surprise) | (seen[i] == 0)):
+            steepest = lanes(0.0)
+            for k in range(n_inputs):
+                steepest += scores[i * n_inputs + k] * scores[i * n_inputs + k]
+            if_unseen = where(p[i] * steepest > _UNSEEN, trials * _UNSEEN / steepest, weight[i])
+            if_seen = where(seen[i] > weight[i] * surprise, seen[i] / surprise, weight[i])
+            weight[i] = where(seen[i] > 0, if_seen, if_unseen)
+    square = shifted(terms, 1 + n_inputs)
+    for k in range(n_inputs):
+        for other in range(k + 1):
+            product = lanes(0.0)
+            for i in range(n):
+                product += weight[i] * scores[i * n_inputs + k] * scores[i * n_inputs + other]
+            square[k * n_inputs + other] = square[other * n_inputs + k] = where(trials > 0, product, 0.0)
+
+
+@inlined
+def _add_row(
+    model: Likelihood,
+    row: int,
+    kind: int,
+    terms: Pointer,
+    slopes: Pointer,
+    slot: Pointer,
+    listed: Pointer,
+    pulled: Pointer,
+    gradient: Pointer,
+    information: Pointer,
+) -> None:
+    """Carry a trial type's terms from the inputs to the few parameters that it depends on, which get `listed`."""
+    tape, n_inputs, width = model.tape, model.responder.n_inputs, 0
+    for k in range(n_inputs):
+        node, column = model.first_input + k * model.n_rows + row, shifted(terms, 1 + (k + 1) * n_inputs)
+        for edge in range(tape.edges[node], tape.edges[node + 1]):
+            operand = tape.operand[edge]
+            for at in range(tape.span[operand], tape.span[operand + 1]):
+                j, slope = tape.parameter[at] + 0, tape.weight[edge] * slopes[at]
+                gradient[j] += slope * terms[1 + k]
+                if kind == NO_INFORMATION:
+                    continue
+                new = not (slot[j] < width and listed[slot[j]] == j)
+                if new:
+                    slot[j], listed[width] = width, j
+                    width += 1
+                own = shifted(pulled, slot[j] * n_inputs)
+                for other in range(n_inputs):
+                    own[other] = slope * column[other] + (lanes(0.0) if new else own[other])
+    for k in range(n_inputs if kind != NO_INFORMATION else 0):
+        node = model.first_input + k * model.n_rows + row
+        for edge in range(tape.edges[node], tape.edges[node + 1]):
+            operand = tape.operand[edge]
+            for at in range(tape.span[operand], tape.span[operand + 1]):
+                j, slope = tape.parameter[at] + 0, tape.weight[edge] * slopes[at]
+                for partner in range(slot[j] + 1):
+                    place = model.envelope[max(j, listed[partner]) + 1] - 1 - abs(j - listed[partner])
+                    information[place] += slope * pulled[partner * n_inputs + k]

@@ -11,7 +11,8 @@ import numpy as np
 from madc.arrays import Array
 from madc.errors import ModelError, choices
 from madc.model.expression import EXP, Expression
-from madc.model.tape import Recorder, Tape, read
+from madc.model.recorder import Recorder
+from madc.model.tape import Tape, read
 
 
 class Run(NamedTuple):

@@ -1,17 +1,17 @@
-"""Expressions laid out as flat arrays, and their values and sparse gradients in compiled code."""
+"""Expressions as flat arrays, and their values and sparse gradients in compiled code."""
 
-import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from madc.arrays import Array
-from madc.compiled import Pointer, entry, kernel, pointer_to
-from madc.model.expression import EXP, LOG, LOG_SIGMOID, PRODUCT, SUM, THETA, Block, Expression
+from madc.compiled import Pointer, entry, inlined, inside, kernel, new_room, shifted
+from madc.lanes import WIDTH, Lanes, gather, lane, lane_numbers, lanes
+from madc.model.expression import EXP, LOG, LOG_SIGMOID, PRODUCT, SUM
+from madc.rules.noise import LOGISTIC, log_cdf
+from madc.rules.special import exp, log
 
-GATHER = -1  # a node with no value, whose operands are the inputs of one trial type
-_INDEX = np.uint32  # unsigned, so that compiled code need not allow for negative indices
+INDEX = np.uint32  # unsigned, so that compiled code need not allow for negative indices
 
 
 class Tape(NamedTuple):
@@ -23,128 +23,49 @@ class Tape(NamedTuple):
     edges: Array  # node i has the operands edges[i]:edges[i + 1]
     operand: Array
     weight: Array
-    span: Array  # and depends on the parameters span[i]:span[i + 1]
+    span: Array  # and depends on the parameters span[i]:span[i + 1], if it was traced
     parameter: Array
-    slope: Array  # right for linear nodes; `forward` fills in the others, in a copy
+    slope: Array  # right for linear nodes; `forward` works out the others
     curved: Array
 
 
-class Recorder:
-    """Lays out expressions one after another, each shared block once."""
-
-    def __init__(self, n_parameters: int) -> None:
-        self.size = self._n_parameters = n_parameters
-        self._starts: dict[Block, int] = {THETA: 0}
-        none = np.empty((n_parameters, 0))
-        self._pieces = [self._piece(SUM, np.zeros(n_parameters), none, none)]
-
-    def add(self, expression: Expression, operation: int = SUM) -> Array:
-        """The nodes that hold the elements of an expression."""
-        index = [np.empty((len(expression), 0), int)]
-        index += [part.nodes + self._start(part.block) for part in expression.parts]
-        weight = np.hstack([index[0], *(part.weight for part in expression.parts)])
-        return self._append(operation, expression.offset, np.hstack(index), weight)
-
-    def join(self, operation: int, expressions: Sequence[Expression]) -> Array:
-        """Nodes whose operands are the matching elements of several expressions."""
-        index = np.stack([self.add(expression) for expression in expressions], axis=1)
-        return self._append(operation, np.zeros(len(index)), index, np.ones(index.shape))
-
-    def finish(self) -> Tape:
-        operation, offset, lengths, operand, weight = map(np.concatenate, zip(*self._pieces, strict=True))
-        edges = np.concatenate([[0], np.cumsum(lengths)]).astype(_INDEX)
-        span, curved = np.zeros(self.size + 1, _INDEX), np.zeros(self.size, bool)
-        room = 3 * len(operand) + self.size
-        while True:
-            pattern = np.empty(room, _INDEX), np.empty(room)
-            tape = Tape(self._n_parameters, operation, offset, edges, operand, weight, span, *pattern, curved)
-            if _trace(tape, np.full(self._n_parameters, -1)):
-                return tape._replace(parameter=tape.parameter[: span[-1]], slope=tape.slope[: span[-1]])
-            room *= 4
-
-    def _start(self, block: Block) -> int:
-        if block not in self._starts:
-            if block.operation == PRODUCT:
-                self.join(PRODUCT, block.operands)
-            else:
-                self.add(block.operands[0], block.operation)
-            self._starts[block] = self.size - block.size
-        return self._starts[block]
-
-    def _append(self, operation: int, offset: Array, index: Array, weight: Array) -> Array:
-        self._pieces.append(self._piece(operation, offset, index, weight))
-        self.size += len(offset)
-        return np.arange(self.size - len(offset), self.size)
-
-    @staticmethod
-    def _piece(operation: int, offset: Array, index: Array, weight: Array) -> tuple[Array, ...]:
-        used = weight != 0
-        operations = np.full(len(offset), operation, np.int8)
-        return (
-            operations,
-            offset,
-            np.einsum("ij->i", used, dtype=int),
-            index[used].astype(_INDEX),
-            weight[used].astype(float, copy=False),
-        )
+@inlined
+def set_linear_slopes(tape: Tape, slopes: Pointer) -> None:
+    for at in range(len(tape.slope)):
+        slopes[at] = tape.slope[at]
 
 
-@entry
-def _trace(tape: Tape, position: Array) -> bool:
-    """Find the parameters that each node depends on. False if there is too little room for them."""
-    end = 0
-    for node in range(len(tape.operation)):
-        start = end
-        tape.curved[node] = tape.operation[node] > SUM
-        if node < tape.n_parameters:
-            tape.parameter[end], tape.slope[end] = node, 1.0
-            end += 1
-        for edge in range(tape.edges[node], tape.edges[node + 1]):
-            operand = tape.operand[edge]
-            tape.curved[node] |= tape.curved[operand]
-            for at in range(tape.span[operand], tape.span[operand + 1]):
-                j = tape.parameter[at]
-                if position[j] < start:
-                    if end == len(tape.slope):
-                        return False
-                    position[j], tape.parameter[end], tape.slope[end] = end, j, 0.0
-                    end += 1
-                tape.slope[position[j]] += tape.weight[edge] * tape.slope[at]
-        tape.span[node + 1] = end
-    return True
+@inlined
+def weighted_sum(tape: Tape, node: int, values: Pointer) -> Lanes:
+    total = lanes(tape.offset[node])
+    for edge in range(tape.edges[node], tape.edges[node + 1]):
+        total += tape.weight[edge] * values[tape.operand[edge]]
+    return total
 
 
 @kernel
-def forward(tape: Tape, theta: Pointer, values: Pointer, slopes: Pointer, scratch: Pointer, end: int) -> None:
-    """Fill in the values of the nodes before `end`, and the slopes of the curved ones."""
+def forward(tape: Tape, theta: Pointer, values: Pointer, slopes: Pointer, scratch: Pointer) -> None:
+    """Fill in the values of the traced nodes, and the slopes of the curved ones."""
     for j in range(tape.n_parameters):
         values[j] = theta[j]
-    for node in range(tape.n_parameters, end):
-        operation, first, last = tape.operation[node], tape.edges[node], tape.edges[node + 1]
-        if operation == GATHER:
-            continue
-        total, edge = tape.offset[node], first + 0
-        while edge < last:
-            total += tape.weight[edge] * values[tape.operand[edge]]
-            edge += 1
-        values[node], outer = total, 1.0
+    for node in range(tape.n_parameters, len(tape.span) - 1):
+        total = values[node] = weighted_sum(tape, node, values)
         if not tape.curved[node]:
             continue
+        operation, first, outer = tape.operation[node], tape.edges[node] + 0, lanes(1.0)
         if operation == PRODUCT:
             values[node] = values[tape.operand[first]] * values[tape.operand[first + 1]]
         elif operation == EXP:
-            values[node] = outer = math.exp(total if total < 300 else 300.0)
+            values[node] = outer = exp(min(total, 300.0))
         elif operation == LOG:
-            values[node], outer = math.log(total + 1e-150), 1 / (total + 1e-150)
+            values[node], outer = log(total + 1e-150), 1 / (total + 1e-150)
         elif operation == LOG_SIGMOID:
-            small = math.exp(-abs(total))
-            values[node] = (total if total < 0 else 0.0) - math.log1p(small)
-            outer = (1.0 if total < 0 else small) / (1 + small)
+            values[node], outer = log_cdf(LOGISTIC, total)
         elif operation != SUM:
             values[node], outer = 1 / total, -1 / (total * total)
         for at in range(tape.span[node], tape.span[node + 1]):
             scratch[tape.parameter[at]] = 0.0
-        for edge in range(first + 0, last + 0):
+        for edge in range(first, tape.edges[node + 1] + 0):
             operand, partial = tape.operand[edge], outer * tape.weight[edge]
             if operation == PRODUCT:
                 partial = values[tape.operand[first + (edge == first)]]
@@ -158,19 +79,26 @@ def read(tape: Tape, nodes: Array, theta: Array, *, gradients: bool = False) -> 
     """The values of some nodes at each row of `theta`, and their gradients if asked for."""
     values = np.empty((len(theta), len(nodes)))
     dense = np.zeros((len(theta), len(nodes), tape.n_parameters * gradients))
-    room = np.empty(len(tape.operation) + tape.n_parameters)
-    _read(tape, nodes, np.ascontiguousarray(theta), room, tape.slope.copy(), values, dense)
+    room = new_room(len(tape.span) + len(tape.slope) + tape.n_parameters)
+    _read(tape, nodes, np.ascontiguousarray(theta), room, values, dense)
     return values, dense
 
 
 @entry
-def _read(tape: Tape, nodes: Array, theta: Array, room: Array, slopes: Array, out: Array, dense: Array) -> None:
-    end = len(tape.operation)
-    for task in range(len(theta)):
-        at_task = pointer_to(theta, task * tape.n_parameters)
-        forward(tape, at_task, pointer_to(room, 0), pointer_to(slopes, 0), pointer_to(room, end), end)
+def _read(tape: Tape, nodes: Array, theta: Array, room: Array, out: Array, dense: Array) -> None:
+    values, n_traced = inside(room), len(tape.span) - 1
+    slopes, scratch = shifted(values, n_traced), shifted(values, n_traced + len(tape.slope))
+    set_linear_slopes(tape, slopes)
+    for first in range(0, len(theta), WIDTH):
+        starts = min(first + lane_numbers(), len(theta) - 1) * tape.n_parameters
+        for j in range(tape.n_parameters):
+            values[j] = gather(theta, starts, j)
+        forward(tape, values, values, slopes, scratch)
         for i in range(len(nodes)):
-            out[task, i] = room[nodes[i]]
-            if dense.shape[2]:
-                for at in range(tape.span[nodes[i]], tape.span[nodes[i] + 1]):
-                    dense[task, i, tape.parameter[at]] = slopes[at]
+            node = nodes[i]
+            value = values[node] if node < n_traced else weighted_sum(tape, node, values)
+            for number in range(min(WIDTH, len(theta) - first)):
+                out[first + number, i] = lane(value, number)
+                if dense.shape[2]:
+                    for at in range(tape.span[node], tape.span[node + 1]):
+                        dense[first + number, i, tape.parameter[at]] = lane(slopes[at], number)

@@ -1,10 +1,9 @@
 """Two channels judged one by one: first, second, both or neither (figure 8D)."""
 
-import math
-
 from madc.compiled import Pointer, matrix
 from madc.rules.noise import log_cdf, log_survival
 from madc.rules.rule import BOTH, NOGO, Rule
+from madc.rules.special import exp
 
 
 def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer) -> None:
@@ -18,7 +17,7 @@ def respond(x: Pointer, m: int, noise: int, wanted: Pointer, p: Pointer, log_p: 
             log_p[i] += value
             score[i, k] = -slope
     for i in range(4):
-        p[i] = math.exp(log_p[i])
+        p[i] = exp(log_p[i])
 
 
 RULE = Rule(

@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike
 
 from madc import limits
 from madc.arrays import Array
-from madc.compiled import entry, pointer_to
+from madc.compiled import entry, stack
 from madc.errors import ModelError
+from madc.lanes import WIDTH, gather, lane, lane_numbers
 from madc.parallel import in_chunks
 from madc.rules.catalogue import check_alternatives, choose_rule
 from madc.rules.response import Responder, respond, wire
@@ -76,9 +77,9 @@ def probabilities(
 
 def respond_to(how: Responder, x: Array, *, log: bool) -> Array:
     """The responses' probabilities for each row of a rule's inputs."""
-    p, log_p = np.empty((2, len(x), how.n_responses))
-    in_chunks(lambda first, last: _respond_each(how, x, p, log_p, first, last), len(x), how.n_responses)
-    return log_p if log else p
+    found = np.empty((len(x), how.n_responses))
+    in_chunks(lambda first, last: _respond_each(how, x, bool(log), found, first, last), len(x), how.n_responses)
+    return found
 
 
 def _checked(name: str, value: ArrayLike) -> Array:
@@ -94,16 +95,15 @@ def _checked(name: str, value: ArrayLike) -> Array:
 
 
 @entry
-def _respond_each(how: Responder, x: Array, p: Array, log_p: Array, first: int, last: int) -> None:
-    wanted, scores = np.ones(how.n_responses), np.empty(how.n_responses * how.n_inputs)
-    for row in range(first, last):
-        at = row * how.n_responses
-        inputs = pointer_to(x, row * how.n_inputs)
-        respond(
-            how,
-            inputs,
-            pointer_to(wanted, 0),
-            pointer_to(p, at),
-            pointer_to(log_p, at),
-            pointer_to(scores, 0),
-        )
+def _respond_each(how: Responder, x: Array, log: bool, found: Array, first: int, last: int) -> None:
+    n = how.n_responses
+    inputs, wanted, p, log_p, scores = stack(how.n_inputs), stack(n), stack(n), stack(n), stack(n * how.n_inputs)
+    for i in range(n):
+        wanted[i] = 1.0
+    for row in range(first, last, WIDTH):
+        for k in range(how.n_inputs):
+            inputs[k] = gather(x, min(row + lane_numbers(), last - 1) * how.n_inputs, k)
+        respond(how, inputs, wanted, p, log_p, scores)
+        for number in range(min(WIDTH, last - row)):
+            for i in range(n):
+                found[row + number, i] = lane(log_p[i] if log else p[i], number)

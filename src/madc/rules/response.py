@@ -1,11 +1,12 @@
 """One trial type's responses: the rule's decision, then any slips between decision and key."""
 
-import math
 from typing import NamedTuple
 
-from madc.compiled import Pointer, call, inlined, kernel, matrix, pointer_to, stack
+from madc.compiled import Pointer, call, inlined, kernel, matrix, stack
+from madc.lanes import lanes, where
 from madc.rules.noise import NOISES
 from madc.rules.rule import Rule, Values
+from madc.rules.special import log
 
 _SMALLEST = 1e-100
 
@@ -58,18 +59,17 @@ def _respond_with_slips(
     how: Responder, x: Pointer, wanted: Pointer, p: Pointer, log_p: Pointer, scores: Pointer
 ) -> None:
     m, n, n_own = how.m, how.n_responses, how.n_inputs - how.finger - how.lapse
-    finger = max(x[n_own], 0.0) if how.finger else 0.0
-    lapse = max(x[how.n_inputs - 1], 0.0) if how.lapse else 0.0
-    decided, needed = stack(n), stack(n)
-    own, score = matrix(stack(n * n_own), n, n_own), matrix(scores, n, how.n_inputs)
+    finger = max(x[n_own], 0.0) if how.finger else lanes(0.0)
+    lapse = max(x[how.n_inputs - 1], 0.0) if how.lapse else lanes(0.0)
+    decided, needed, own_scores = stack(n), stack(n), stack(n * n_own)
+    own, score = matrix(own_scores, n, n_own), matrix(scores, n, how.n_inputs)
     for i in range(n):
-        needed[i] = wanted[i] if lapse * _guess(how, i) < 1e-6 else 0.0
-    call(how.address, (x, m, how.noise, needed, decided, log_p, pointer_to(own, 0)))
+        needed[i] = where(lapse * _guess(how, i) < 1e-6, wanted[i], 0.0)
+    call(how.address, (x, m, how.noise, needed, decided, log_p, own_scores))
 
     stray = finger / max(m - 1, 1)
     for i in range(n):
-        keep = 1 - finger if i < m else 1.0
-        rivals = 0.0
+        keep, rivals = 1 - finger if i < m else lanes(1.0), lanes(0.0)
         for k in range(n_own):
             score[i, k] = keep * decided[i] * own[i, k]
         for other in range(m if how.finger and i < m else 0):
@@ -79,17 +79,14 @@ def _respond_with_slips(
                     score[i, k] += stray * decided[other] * own[other, k]
         pressed = keep * decided[i] + stray * rivals
         p[i] = (1 - lapse) * pressed + lapse * _guess(how, i)
-        inverse = 1 / max(p[i], _SMALLEST)
+        inverse, sizeable = 1 / max(p[i], _SMALLEST), p[i] > _SMALLEST
         for k in range(n_own):
-            score[i, k] = score[i, k] * (1 - lapse) * inverse if p[i] > _SMALLEST else own[i, k]
+            score[i, k] = where(sizeable, score[i, k] * (1 - lapse) * inverse, own[i, k])
         if how.finger:
             score[i, n_own] = (1 - lapse) * (rivals / (m - 1) - decided[i]) * inverse if i < m else 0.0
         if how.lapse:
             score[i, how.n_inputs - 1] = (_guess(how, i) - pressed) * inverse
-        if p[i] > _SMALLEST:
-            log_p[i] = math.log(p[i])
-        else:
-            log_p[i] += math.log(keep * (1 - lapse))
+        log_p[i] = where(sizeable, 0.0, log_p[i]) + log(where(sizeable, p[i], keep * (1 - lapse)))
 
 
 @inlined

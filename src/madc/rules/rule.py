@@ -33,9 +33,9 @@ class Rule:
     respond: Callable[..., None]
     """Compiled on first use as `respond(x, m, noise, wanted, p, log_p, scores)`.
 
-    From the inputs x of one trial type it fills in the probability of each response, its logarithm, and
-    the responses x inputs matrix of derivatives of that logarithm. Where `wanted` is 0, a tiny
-    probability need not be accurate.
+    From the inputs x it fills in the probability of each response, its logarithm, and the responses x inputs
+    matrix of derivatives of that logarithm. Where `wanted` is 0, a tiny probability need not be accurate.
+    Each number is `lanes`, with one trial type in each.
     """
     inputs: Callable[..., list[Values]] = margins
     """From the means, the criteria and the value of `needs`, the inputs x."""

@@ -1,10 +1,9 @@
-"""Branch-free special functions. Calls to the C library's would stop a loop from vectorising."""
+"""Elementary and special functions of lanes."""
 
 import math
 
-import numpy as np
-
-from madc.compiled import inlined, shift_into_exponent
+from madc.compiled import inlined, kernel
+from madc.lanes import Lanes, from_exponent, into_exponent, where
 
 LOG_2 = math.log(2)
 ROOT_2 = math.sqrt(2)
@@ -29,10 +28,14 @@ _MILLS_BELOW = (
     2.4026028770486145, 1.0,
 )
 # fmt: on
+_EXPM1 = (0.0, *_EXP[:-1])
+_ARTANH = tuple(1 / power for power in range(21, 0, -2))
+_WHOLE = 2.0**52  # adding this rounds to a whole number, and leaves that in the lowest bits
+_BIAS = 1023
 
 
 @inlined
-def _polynomial(c: tuple[float, ...], x: float) -> float:
+def _polynomial(c: tuple[float, ...], x: Lanes) -> Lanes:
     # Odd and even powers apart, which halves the chain of dependent operations.
     square = x * x
     even = ((((c[0] * square + c[2]) * square + c[4]) * square + c[6]) * square + c[8]) * square + c[10]
@@ -41,15 +44,38 @@ def _polynomial(c: tuple[float, ...], x: float) -> float:
 
 
 @inlined
-def exp(x: float) -> float:
-    """e**x for x up to 700, and 0 below −300, so that products never reach the slow denormal range."""
-    power = np.floor(x * (1 / LOG_2) + 0.5)
-    value = _polynomial(_EXP, x - power * LOG_2) * shift_into_exponent(power + (2.0**52 + 1023))
-    return value if x > -300 else 0.0
+def bounded_exp(x: Lanes) -> Lanes:
+    """e**x for x within ±708."""
+    rounded = x * (1 / LOG_2) + (_WHOLE + _BIAS)
+    return _polynomial(_EXP, x - (rounded - (_WHOLE + _BIAS)) * LOG_2) * into_exponent(rounded)
+
+
+@kernel
+def exp(x: Lanes) -> Lanes:
+    return where(x < -708, 0.0, bounded_exp(min(x, 708.0)))
+
+
+@kernel
+def expm1(x: Lanes) -> Lanes:
+    return where(abs(x) < LOG_2 / 2, x * _polynomial(_EXPM1, x), exp(x) - 1)
+
+
+@kernel
+def log(x: Lanes) -> Lanes:
+    power = from_exponent(x * ROOT_2) - (_WHOLE + _BIAS)
+    rest = x * into_exponent((_WHOLE + _BIAS) - power)
+    ratio = (rest - 1) / (rest + 1)
+    value = power * LOG_2 + 2 * ratio * _polynomial(_ARTANH, ratio * ratio)
+    return where(x > 0, where(x < 1e307, value, math.inf), where(x == 0, -math.inf, math.nan))
+
+
+@kernel
+def log1p(x: Lanes) -> Lanes:
+    rounded = 1 + x
+    return log(rounded) + (x - (rounded - 1)) / max(rounded, 0.5)
 
 
 @inlined
-def mills(x: float) -> tuple[float, float]:
-    """Numerator and denominator of Φ(−x)/φ(x), for x ≥ 0."""
-    x = x if x < 1e25 else 1e25
-    return _polynomial(_MILLS_ABOVE, x), _polynomial(_MILLS_BELOW, x)
+def mills(x: Lanes) -> Lanes:
+    """Φ(−x)/φ(x), for x from 0 to 1e25."""
+    return _polynomial(_MILLS_ABOVE, x) / _polynomial(_MILLS_BELOW, x)

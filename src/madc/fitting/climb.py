@@ -1,0 +1,118 @@
+"""Accelerated Fisher scoring, one turn at a time. Each lane is at a turn of its own."""
+
+import math
+from typing import NamedTuple
+
+from madc.compiled import Pointer, inlined, shifted
+from madc.fitting.objective import Point, Tasks
+from madc.fitting.step import dot, oversteps, propose, reach
+from madc.lanes import Lanes, Mask, anywhere, floor, lanes, where
+from madc.model.likelihood import Likelihood
+
+_TOLERANCE = 1e-8  # in log-likelihood that is still to be gained
+_MOST_STEPS, _WINDOW = 3000, 40
+
+
+class Climb(NamedTuple):
+    """What one turn hands on to the next. In a lane at turn 0, none of the rest counts."""
+
+    turn: Lanes
+    value: Lanes
+    earlier: Lanes  # the value a window of turns ago
+    radius: Lanes
+    length: Lanes
+    gain: Lanes  # that the last step promised
+    last_gain: Lanes  # the same, if that step was a plain one
+    pivot: Lanes
+    outside: Mask
+    hurried: Mask
+    corrected: Mask
+
+
+@inlined
+def unstarted() -> Climb:
+    zero = lanes(0.0)
+    return Climb(zero, zero, zero, zero, zero, zero, zero, zero, zero > 0, zero > 0, zero > 0)
+
+
+@inlined
+def advance(
+    model: Likelihood,
+    tasks: Tasks,
+    last: Climb,
+    reached: Lanes,
+    noise: Lanes,
+    enough: Lanes,
+    trial: Point,
+    best: Point,
+    point_size: int,
+    memory: Pointer,
+    room: Pointer,
+) -> tuple[Climb, Mask, Mask]:
+    """Given the value that was `reached` at `trial`, keep the `best` point and choose the next trial.
+
+    Also returns where the climb has ended, and where it has converged. `noise` is the quadrature's, in a value.
+    """
+    size, fresh = model.tape.n_parameters, last.turn == 0
+    step, moved = memory, shifted(memory, size)
+    last_step, last_gradient = shifted(memory, 2 * size), shifted(memory, 3 * size)
+    unjudged = fresh | last.outside
+    improved = unjudged | (reached >= last.value - noise)
+    correcting = ~(improved | last.corrected | last.hurried) & (reached > -math.inf)
+    poor = (last.gain > 10 * noise) & (reached - last.value < 0.1 * last.gain) & ~(unjudged | last.hurried)
+    radius = where(poor, 0.5 * last.length, min(1.0, max(last.radius, 2 * last.length)))
+    radius = where(improved, radius, where(correcting | last.hurried, last.radius, 0.25 * last.length))
+    radius, last_gain = where(fresh, 1.0, radius), where(fresh, 0.0, last.last_gain)
+    value = where(improved, reached, last.value)
+    for at in range(point_size):  # the next step starts from the best point, unless it is a correction
+        best.theta[at] = where(improved, trial.theta[at], best.theta[at])
+        trial.theta[at] = where(correcting, trial.theta[at], best.theta[at])
+    outside = fresh & ~fresh
+    for bound in range(model.n_bounds):
+        outside |= best.margins[bound] < -1e-7
+
+    # On a ridge that curves away to infinity the promises stay large, while the gains die out.
+    earlier = where(fresh, -math.inf, last.earlier)
+    checked = (last.turn == _WINDOW * floor(last.turn / _WINDOW)) & ~outside
+    content = (checked & (value - earlier < 20 * _TOLERANCE + noise)) | (improved & ~outside & (value >= enough))
+    earlier = where(checked, value, earlier)
+
+    # A step along a curved valley lands on its wall. One damped step from there returns to the floor.
+    damping = where(outside, 1.0 + noise * 1e13, 0.0)
+    if anywhere(correcting):
+        damping = where(correcting, 10 * last.gain / (dot(moved, moved, size) + 1e-300), damping)
+    stepping, limit = ~(content | correcting), where(outside, 1e9, radius)
+    gain, length, damping, pivot = propose(model, trial, tasks.free, tasks.busy & ~content, limit, damping, room, step)
+    gain, length = where(stepping, gain, last.gain), where(stepping, length, last.length)
+    pivot = where(stepping, pivot, where(fresh, 0.0, last.pivot))
+    plain, lost = improved & (damping == 0) & ~outside, stepping & ~(abs(gain + value) < math.inf)
+    small = gain < _TOLERANCE * where(damping == 0, 1.0, max(radius, 1e-3))
+    swift = plain & (gain < 1e-5) & (gain * gain < 1e-10 * last_gain) & (length < 1e-3)
+    arrived = stepping & ~(lost | outside) & (small | swift)
+    unchecked = arrived & (damping == 0) & (length < 1e-3)  # too short a step to need checking
+    if anywhere(unchecked):
+        value = where(unchecked, value + gain, value)
+        for j in range(size):
+            best.theta[j] = where(unchecked, best.theta[j] + step[j], best.theta[j])
+        best.position[0] += where(unchecked, dot(shifted(best.position, 1), step, size), 0.0)
+
+    # Scoring converges only linearly where the model misfits or the maximum is at infinity.
+    # Anderson (1965) mixing with the last step extrapolates to where the steps are heading.
+    hurried = tasks.busy & plain & (gain < 0.5) & (gain > 0.01 * last_gain) & (last_gain > 0)
+    if anywhere(hurried):
+        above = below = lanes(0.0)
+        for j in range(size):
+            above += best.gradient[j] * (step[j] - last_step[j])
+            below += (best.gradient[j] - last_gradient[j]) * (step[j] - last_step[j])
+        mixing = max(-3.0, min(above / below, 0.9))
+        for j in range(size):
+            moved[j] = step[j] - mixing * (moved[j] + step[j] - last_step[j])
+        hurried &= (below > 0) & (reach(best.theta, moved, size) <= radius) & ~oversteps(model, best, moved)
+    for j in range(size):
+        moved[j] = where(hurried, moved[j], step[j])
+        trial.theta[j] += moved[j]
+        last_step[j], last_gradient[j] = step[j], best.gradient[j]
+
+    last_gain, converged = where(plain, gain, 0.0), content | arrived
+    climb = Climb(last.turn + 1, value, earlier, radius, length, gain, last_gain, pivot, outside, hurried, correcting)
+    return climb, converged | lost | (climb.turn >= _MOST_STEPS), converged
