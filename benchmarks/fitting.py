@@ -1,15 +1,18 @@
 """Single fits, batches, curves, regressions, and every rule and option."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 import madc
 from benchmarks import paper
-from benchmarks.timing import Ratio, agreement, duration, timed, varied_tables
+from benchmarks.timing import Ratio, agreement, duration, side_by_side, timed, varied_tables
 from madc.fitting.solution import solve
+from madc.fitting.study import plain_design
 from madc.rules.catalogue import RULES
+from madc.rules.probabilities import respond_to
 
 
 def single() -> Iterator[Ratio]:
@@ -26,16 +29,21 @@ def batch() -> Iterator[Ratio]:
 
     for m in (2, 4, 8):
         tables = varied_tables(m, 10_000)
-        ours, fast = timed(lambda own: madc.fit_many(own).params, tables, repeats=9)
+        estimates = madc.fit_many(tables).params.to_numpy()[:, None]
+        margins = np.eye(m + 1, m) * estimates[..., :m] - estimates[..., m:]
 
-        def in_pieces(own: np.ndarray, size: int) -> np.ndarray:
+        def in_pieces(size: int, own: np.ndarray = tables) -> np.ndarray:
             return np.concatenate([in_jax.fit_many(piece) for piece in np.split(own, len(own) // size)])
 
-        whole, slow = timed(in_pieces, tables, len(tables), repeats=2)
         # Smaller pieces stay in the cache and wait less for their slowest table.
-        tuned = min(timed(in_pieces, tables, size, repeats=2)[0] for size in (100, 1000))
-        margins = np.eye(m + 1, m) * fast.to_numpy()[:, None, :m]
-        floor = timed(madc.probabilities, margins, fast.to_numpy()[:, None, m:])[0]
+        best_size = min((100, 250, 1000), key=lambda size: timed(in_pieces, size, repeats=2)[0])
+        how = plain_design(madc.Model(), m, m + 1).likelihood.responder
+        (ours, fast), (tuned, slow), (floor, _) = side_by_side(
+            lambda own=tables: madc.fit_many(own).params,
+            partial(in_pieces, best_size),
+            partial(respond_to, how, margins.reshape(-1, m), log=True),
+        )
+        whole = timed(in_pieces, len(tables), repeats=2)[0]
         detail = (
             f"{duration(ours / len(tables))} a table against {duration(whole / len(tables))}; "
             f"{agreement(fast, slow, 1e-3)}"

@@ -33,6 +33,15 @@ def timed(job: Callable[..., Any], *arguments: Any, repeats: int = 5, warm: bool
     return float(np.median(times)), result
 
 
+def side_by_side(*jobs: Callable[[], Any], rounds: int = 5) -> list[tuple[float, Any]]:
+    """As `timed`, with the jobs taking turns, so that a busy spell on the machine slows all alike."""
+    results, times = [job() for job in jobs], []
+    for _ in range(rounds):
+        # A quick job runs for a tenth of a second, which outlasts any spinning threads of the one before.
+        times.append([timed(job, repeats=int(0.1 / timed(job, repeats=1, warm=False)[0]) or 1, warm=False)[0] for job in jobs])
+    return list(zip(np.median(times, 0).tolist(), results, strict=True))
+
+
 def duration(seconds: float) -> str:
     scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
     return f"{seconds * scale:.3g} {unit}"

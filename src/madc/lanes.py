@@ -70,9 +70,9 @@ def _define(function: Any, signature: Any, emit: Callable[..., Any]) -> None:
     lower_builtin(function, *signature.args)(lambda context, builder, signature, values: emit(builder, *values))
 
 
-def _llvm(builder: Any, name: str, value: Any) -> Any:
-    kind = ir.FunctionType(_FLOATS, [_FLOATS])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64"), [value])
+def _llvm(builder: Any, name: str, *values: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}"), values)
 
 
 for _name, _emit in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
@@ -86,7 +86,7 @@ for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.i
     _define(getattr(operator, _name), MASK(LANES, LANES), lambda to, a, b, sign=_sign: to.fcmp_ordered(sign, a, b))
 _define(operator.invert, MASK(MASK), ir.IRBuilder.not_)
 _define(operator.neg, LANES(LANES), ir.IRBuilder.fneg)
-_define(abs, LANES(LANES), lambda builder, a: _llvm(builder, "fabs", a))
+_define(abs, LANES(LANES), lambda builder, a: _llvm(builder, "fabs.v8f64", a))
 # As in Python, the first argument stands if either is NaN.
 _define(min, LANES(LANES, LANES), lambda builder, a, b: builder.select(builder.fcmp_ordered("<", b, a), b, a))
 _define(max, LANES(LANES, LANES), lambda builder, a, b: builder.select(builder.fcmp_ordered(">", b, a), b, a))
@@ -139,10 +139,13 @@ def _indices(builder: Any, numbers: Any) -> list[Any]:
 def permuted(typing: Any, value: Any, sources: Any) -> Any:
     """In each lane, what `value` has in the lane that `sources` names."""
 
-    def emit(builder: Any, value: Any, sources: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        value, sources = values
+        if "+avx512f" in context.codegen().magic_tuple()[2].split(","):  # LLVM does not find this instruction itself
+            return _llvm(builder, "x86.avx512.permvar.df.512", value, builder.fptosi(sources, _BITS))
         return _assembled(builder, [builder.extract_element(value, i) for i in _indices(builder, sources)])
 
-    return _emitting(LANES(LANES, LANES), emit)
+    return LANES(LANES, LANES), generate
 
 
 @intrinsic
@@ -171,22 +174,27 @@ def across(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def sqrt(typing: Any, value: Any) -> Any:
-    return _emitting(LANES(LANES), lambda builder, value: _llvm(builder, "sqrt", value))
+    return _emitting(LANES(LANES), lambda builder, value: _llvm(builder, "sqrt.v8f64", value))
 
 
 @intrinsic
 def floor(typing: Any, value: Any) -> Any:
-    return _emitting(LANES(LANES), lambda builder, value: _llvm(builder, "floor", value))
+    return _emitting(LANES(LANES), lambda builder, value: _llvm(builder, "floor.v8f64", value))
 
 
 @intrinsic
-def into_exponent(typing: Any, value: Any) -> Any:
-    """The float whose exponent bits are the lowest bits of `value`."""
-    return _emitting(LANES(LANES), lambda to, value: to.bitcast(to.shl(to.bitcast(value, _BITS), _BITS(52)), _FLOATS))
+def times_power_of_two(typing: Any, value: Any, power: Any) -> Any:
+    """`value` times 2 to the whole number in the lowest bits of `power`, if that stays an ordinary float."""
+
+    def emit(builder: Any, value: Any, power: Any) -> Any:
+        shift = builder.shl(builder.bitcast(power, _BITS), _BITS(52))
+        return builder.bitcast(builder.add(builder.bitcast(value, _BITS), shift), _FLOATS)
+
+    return _emitting(LANES(LANES, LANES), emit)
 
 
 @intrinsic
-def from_exponent(typing: Any, value: Any) -> Any:
+def exponent_bits(typing: Any, value: Any) -> Any:
     """2**52 plus the exponent bits of a positive `value`."""
 
     def emit(builder: Any, value: Any) -> Any:

@@ -4,38 +4,53 @@ Threads, not Numba's parallel loops: they are safe after a fork and from other t
 noticed between chunks. No result depends on how the work is split.
 """
 
+import os
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 
 import numba
 
+from madc.lanes import WIDTH
 from madc.progress import tracked
 
-_SMALLEST_CHUNK = 4_000  # in cells; less work than this is not worth a thread
-_LARGEST_CHUNK = 200_000
+_SMALLEST_CHUNK = 6_000  # in cells; less work than this is not worth a thread
+_LARGEST_CHUNK = 400_000
 _worker = threading.local()
 
 
 def in_chunks(work: Callable[[int, int], object], n_tasks: int, cells_per_task: int) -> None:
     """Call `work(first, last)` on ranges that cover the tasks. NUMBA_NUM_THREADS caps the cores."""
-    cells = n_tasks * cells_per_task
+    cells, cores = n_tasks * cells_per_task, numba.config.NUMBA_NUM_THREADS
     if n_tasks < 2 or cells < 2 * _SMALLEST_CHUNK or getattr(_worker, "busy", False):
         work(0, n_tasks)
         return
-    cores = numba.config.NUMBA_NUM_THREADS
-    chunk_cells = min(max(cells // (8 * cores), _SMALLEST_CHUNK), _LARGEST_CHUNK)
-    size = max(1, chunk_cells // cells_per_task)
+    size = max(1, min(max(cells // (8 * cores), _SMALLEST_CHUNK), _LARGEST_CHUNK) // cells_per_task)
+    size = min(-(-size // WIDTH) * WIDTH, -(-n_tasks // cores))
     firsts = range(0, n_tasks, size)
-    with worker_pool() as pool:
-        list(
-            tracked(
-                pool.map(lambda first: work(first, min(first + size, n_tasks)), firsts),
-                len(firsts),
-                "Fitting",
-            )
-        )
+    pending = iter(firsts)
+
+    def take_chunks(own: Iterable[int]) -> None:
+        try:
+            for first in own:
+                work(first, min(first + size, n_tasks))
+        finally:
+            deque(pending, 0)  # after an error, nothing more is begun
+
+    helpers = [_helpers(os.getpid()).submit(take_chunks, pending) for _ in range(min(cores, len(firsts)) - 1)]
+    take_chunks(tracked(pending, -(-len(firsts) // cores), "Fitting"))
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """Kept, since starting a thread takes as long as a thousand fits. A forked process needs its own."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS - 1)
 
 
 @contextmanager

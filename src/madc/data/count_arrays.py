@@ -48,7 +48,7 @@ def fault(count: float) -> str:
 
 def refuse_proportions(counts: Array, source: str) -> None:
     """Refuse tables x rows x responses if any table's rows add up to one trial at most, in fractions."""
-    small = counts[counts.reshape(len(counts), -1).max(1, initial=0) <= 1]
+    small = counts[np.einsum("trc->t", counts) <= 1.05 * counts.shape[1]]
     if len(small) and ((small.sum(2).max(1) <= 1.05) & (small != np.rint(small)).any((1, 2))).any():
         raise DataError(
             f"{source} holds proportions: no row adds up to more than 1. Multiply each row by its number of "

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from importlib import import_module
 from os import PathLike
 from typing import Any
@@ -24,17 +24,12 @@ from madc.fitting.prediction import at_conditions, contrast, predict, thresholds
 from madc.fitting.reasons import explain
 from madc.fitting.solution import Solution, solve
 from madc.fitting.study import Result, Study
-from madc.fitting.tables import summarise
+from madc.fitting.tables import index_of, summarise
 from madc.model.design import Design
 from madc.model.measures import measures
 from madc.model.quantities import Quantities
 
 _CHEAP_PENALTY = 2e7  # parameters x cells x responses; past this, bias reduction waits to be asked for
-
-
-@lru_cache(maxsize=64)
-def _index(quantities: Quantities) -> pd.Index:
-    return pd.Index(quantities.names)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,7 +66,7 @@ class Fit(Result):
     @cached_property
     def params(self) -> pd.Series:
         """The estimates: ±inf where the maximum lies at infinity, and NaN where the data leave one open."""
-        return pd.Series(self._estimates.values[0], _index(self._estimates.quantities).view(), name="estimate")
+        return pd.Series(self._estimates.values[0], index_of(self._estimates.quantities).view(), name="estimate")
 
     @cached_property
     def se(self) -> pd.Series:

@@ -15,7 +15,7 @@ from madc.fitting.estimates import Estimates
 from madc.fitting.fit import Fit
 from madc.fitting.solution import Solution
 from madc.fitting.study import Result
-from madc.fitting.tables import summarise
+from madc.fitting.tables import index_of, summarise
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +82,7 @@ class Fits(Result):
     @cached_property
     def params(self) -> pd.DataFrame:
         """One row of estimates per group."""
-        names = self.study.terms.parameters.names if self.batches else self._at(0).params.index
+        names = index_of(self.study.terms.parameters).view() if self.batches else self._at(0).params.index
         return pd.DataFrame(self._gather(lambda estimates: estimates.values, "params"), self.index, names)
 
     @cached_property

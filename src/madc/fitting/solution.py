@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from madc.arrays import Array
+from madc.fitting.first_guess import first_guesses
 from madc.fitting.identifiability import estimable
 from madc.fitting.optimiser import Summits, Tethers, evaluate, maximise
 from madc.model.design import Design
@@ -109,7 +110,7 @@ def solve(
     counts, tables = np.ascontiguousarray(counts, float), np.arange(len(counts))
     free = np.ones((1, design.terms.n_parameters)) if free is None else np.ascontiguousarray(free, float)
     thorough = starts is None and not design.terms.concave
-    starts = design.terms.starts[None] if starts is None else starts
+    starts = first_guesses(design, counts) if starts is None else starts
     plain = Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, False, None))
     if thorough:
         _search_further(plain)

@@ -4,7 +4,7 @@ import math
 
 from madc.compiled import inlined, kernel
 from madc.lanes import Lanes, where
-from madc.rules.special import LOG_NORMAL_PEAK, bounded_exp, exp, expm1, log, log1p, mills
+from madc.rules.special import LOG_NORMAL_PEAK, bounded_exp, exp, expm1, log, log1p, mills, normal_tail
 
 NOISES = ("gaussian", "logistic", "gumbel")
 GAUSSIAN, LOGISTIC, GUMBEL = range(3)
@@ -21,9 +21,7 @@ PANEL = (15.0, 12.0, 6.5)
 
 @inlined
 def gaussian(z: Lanes) -> tuple[Lanes, Lanes]:
-    distance = min(abs(z), 24.0)
-    density = bounded_exp(LOG_NORMAL_PEAK - 0.5 * distance * distance)
-    tail = density * mills(distance)
+    tail, density = normal_tail(min(abs(z), 24.0))
     below = where(z < 0, tail, 1 - tail)
     return below, density / below
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from madc.arrays import Array
 from madc.compiled import Pointer, inlined
-from madc.lanes import WIDTH, Lanes, gather, lane_numbers, permuted, sqrt, where
+from madc.lanes import Lanes, anywhere, sqrt, where
 from madc.rules.noise import ABOVE, PANEL
 
 MOST_NODES = 32
@@ -40,9 +40,7 @@ LEGENDRE = len(_TAPERED)
 
 _GRIDS = [*(_tapered(order, taper) for order, taper, _ in _TAPERED), _legendre(MOST_NODES)]
 ORDERS = tuple(grid.shape[1] for grid in _GRIDS)
-NODES, WEIGHTS = np.zeros((2, MOST_NODES, WIDTH))  # a column for each grid
-for _column, _grid in enumerate(_GRIDS):
-    NODES[: _grid.shape[1], _column], WEIGHTS[: _grid.shape[1], _column] = _grid
+NODES, WEIGHTS = np.stack([np.pad(grid, ((0, 0), (0, MOST_NODES - grid.shape[1]))) for grid in _GRIDS], 1)
 
 
 @inlined
@@ -55,10 +53,17 @@ def tapered_grid(panels: Lanes) -> Lanes:
 
 
 @inlined
-def node_and_weight(grid: Lanes, j: int) -> tuple[Lanes, Lanes]:
-    """Of each lane's own grid. Past its order the weight is 0."""
-    nodes, weights = gather(NODES, lane_numbers(), j * WIDTH), gather(WEIGHTS, lane_numbers(), j * WIDTH)
-    return permuted(nodes, grid), permuted(weights, grid)
+def lay_out(grid: Lanes, start: Lanes, width: Lanes, t: Pointer, weight: Pointer) -> int:
+    """Fill in each lane's own grid on a panel. Returns the largest order; past its own, a lane's weights are 0."""
+    order = 0
+    for number in range(LEGENDRE, -1, -1):
+        own = grid == number
+        if anywhere(own):
+            first, order = order == 0, max(order, ORDERS[number])
+            for j in range(order):
+                t[j] = where(own | first, start + width * NODES[number, j], t[j])
+                weight[j] = where(own | first, width * WEIGHTS[number, j], weight[j])
+    return order
 
 
 @inlined

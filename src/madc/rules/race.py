@@ -9,7 +9,7 @@ import math
 from madc.compiled import Pointer, inlined, kernel, matrix, shifted, stack
 from madc.lanes import WIDTH, Lanes, anywhere, holds, lanes, sqrt, where
 from madc.rules.noise import ABOVE, BELOW, GAUSSIAN, LOGISTIC, gaussian, gumbel, logistic
-from madc.rules.quadrature import LEGENDRE, MOST_NODES, ORDERS, node_and_weight, scale_of, tapered_grid, widest_panel
+from madc.rules.quadrature import LEGENDRE, MOST_NODES, lay_out, scale_of, tapered_grid, widest_panel
 from madc.rules.special import exp, log, log1p
 from madc.rules.tails import rare_nogo, rare_win
 
@@ -53,11 +53,7 @@ def race(
             grid = where(start == 0, tapered_grid(end / widest), LEGENDRE)
         last = (end - start <= widest) | (grid < LEGENDRE)
         width = where(last, end - start, widest)
-        for number in range(LEGENDRE + 1):
-            order = ORDERS[number] if anywhere(grid == number) else order
-        for j in range(order):
-            node, weight = node_and_weight(grid, j)
-            t[j], product[j] = start + width * node, width * weight
+        order = lay_out(grid, start, width, t, product)
         t[order], product[order] = 0.0, 1.0
         for k in range(m):
             _sample(a[k], scale_of(scale, k), noise, t, order + floored, product, shifted(ratio, k * _POINTS))

@@ -3,7 +3,7 @@
 import math
 
 from madc.compiled import inlined, kernel
-from madc.lanes import Lanes, from_exponent, into_exponent, where
+from madc.lanes import Lanes, exponent_bits, lanes, times_power_of_two, where
 
 LOG_2 = math.log(2)
 ROOT_2 = math.sqrt(2)
@@ -27,32 +27,56 @@ _MILLS_BELOW = (
     0.07121106519210639, 0.2907789906452072, 0.8655607398432864, 1.8454007538984607, 2.68616226796881,
     2.4026028770486145, 1.0,
 )
+# The same for `normal_tail`: 2**x on ±1/2, good to 2e-14; and a fit that has Φ(−x) within 4e-14, and within 1e-10 of
+# itself while it is above 1e-8.
+_QUICK_POWER = (
+    1.0205905413765595e-07, 1.325964524488711e-06, 1.5252672924850737e-05, 0.0001540343375125101,
+    0.0013333558200794592, 0.009618129193934313, 0.05550410866465167, 0.2402265069564034, 0.6931471805599462,
+    1.0000000000000135,
+)
+_QUICK_ABOVE = (
+    0.9999539313570386, 15.230510361781427, 104.77529721752904, 406.94474914649936, 900.386490382271,
+    993.8950882646642,
+)
+_QUICK_BELOW = (
+    1.0, 15.228755031712263, 105.80720588979736, 421.8042498855541, 1006.2401053858332, 1351.137744270415,
+    793.0135459842305,
+)
 # fmt: on
 _EXPM1 = (0.0, *_EXP[:-1])
 _ARTANH = tuple(1 / power for power in range(21, 0, -2))
-_WHOLE = 2.0**52  # adding this rounds to a whole number, and leaves that in the lowest bits
+_WHOLE = 1.5 * 2.0**52  # adding this rounds to a whole number, and leaves that in the lowest bits
 _BIAS = 1023
 
 
 @inlined
 def _polynomial(c: tuple[float, ...], x: Lanes) -> Lanes:
     # Odd and even powers apart, which halves the chain of dependent operations.
-    square = x * x
-    even = ((((c[0] * square + c[2]) * square + c[4]) * square + c[6]) * square + c[8]) * square + c[10]
-    odd = (((c[1] * square + c[3]) * square + c[5]) * square + c[7]) * square + c[9]
-    return even + x * odd
+    square, first, second = x * x, lanes(c[0]), lanes(c[1])
+    for i in range(2, len(c) - 1, 2):
+        first, second = first * square + c[i], second * square + c[i + 1]
+    return first * square + c[-1] + x * second if len(c) % 2 else first * x + second
 
 
 @inlined
 def bounded_exp(x: Lanes) -> Lanes:
     """e**x for x within ±708."""
-    rounded = x * (1 / LOG_2) + (_WHOLE + _BIAS)
-    return _polynomial(_EXP, x - (rounded - (_WHOLE + _BIAS)) * LOG_2) * into_exponent(rounded)
+    rounded = x * (1 / LOG_2) + _WHOLE
+    return times_power_of_two(_polynomial(_EXP, x - (rounded - _WHOLE) * LOG_2), rounded)
+
+
+@inlined
+def normal_tail(x: Lanes) -> tuple[Lanes, Lanes]:
+    """Φ(−x) and φ(x), for x from 0 to 24. Most of a fit is spent here, so these have no digits to spare."""
+    power = x * x * (-0.5 / LOG_2) + LOG_NORMAL_PEAK / LOG_2
+    rounded = power + _WHOLE
+    density = times_power_of_two(_polynomial(_QUICK_POWER, power - (rounded - _WHOLE)), rounded)
+    return density * (_polynomial(_QUICK_ABOVE, x) / _polynomial(_QUICK_BELOW, x)), density
 
 
 @kernel
 def exp(x: Lanes) -> Lanes:
-    return where(x < -708, 0.0, bounded_exp(min(x, 708.0)))
+    return where(x >= -707, bounded_exp(min(x, 708.0)), max(x, 0.0))
 
 
 @kernel
@@ -60,10 +84,10 @@ def expm1(x: Lanes) -> Lanes:
     return where(abs(x) < LOG_2 / 2, x * _polynomial(_EXPM1, x), exp(x) - 1)
 
 
-@kernel
+@inlined
 def log(x: Lanes) -> Lanes:
-    power = from_exponent(x * ROOT_2) - (_WHOLE + _BIAS)
-    rest = x * into_exponent((_WHOLE + _BIAS) - power)
+    power = exponent_bits(x * ROOT_2) - (2.0**52 + _BIAS)
+    rest = times_power_of_two(x, _WHOLE - power)
     ratio = (rest - 1) / (rest + 1)
     value = power * LOG_2 + 2 * ratio * _polynomial(_ARTANH, ratio * ratio)
     return where(x > 0, where(x < 1e307, value, math.inf), where(x == 0, -math.inf, math.nan))

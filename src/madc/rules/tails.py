@@ -84,10 +84,9 @@ def rare_win(
             widest = lane(widest_panel(lanes(start), a, scale, m, noise), 0)
             width = min(end - start, max(widest, (end - start) / (400 - panel) if panel > 100 else 0.0))
             for j in range(0, MOST_NODES, WIDTH):
-                places = (j + lane_numbers()) * WIDTH
-                t = start + width * gather(NODES, places, LEGENDRE)
+                t = start + width * gather(NODES, lane_numbers(), LEGENDRE * MOST_NODES + j)
                 height = _log_integrand(t, i, a, scale, m, noise, slopes)[0]
-                mass = width * gather(WEIGHTS, places, LEGENDRE) * exp(height - peak)
+                mass = width * gather(WEIGHTS, lane_numbers(), LEGENDRE * MOST_NODES + j) * exp(height - peak)
                 total += mass
                 for k in range(m):
                     sums[k] -= mass * slopes[k]
