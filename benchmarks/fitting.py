@@ -93,16 +93,17 @@ def regression() -> Iterator[Ratio]:
         }
     )
     model = madc.Model(d="~ location + pupil + location:pupil", c="~ location + pupil + location:pupil")
-    ours, fast = timed(lambda: madc.fit(frame, model).params)
-    start = np.array([1.5, 0, 0, 0, 0.8, 0, 0, 0])
-    theirs, slow = timed(lambda: np.asarray(in_jax.regression(design, counts.astype(float), start)), repeats=3)
+    start, ready = np.array([1.5, 0, 0, 0, 0.8, 0, 0, 0]), madc.fit(frame, model).solution
+    (ours, fast), (bare, _), (theirs, slow) = side_by_side(
+        lambda: madc.fit(frame, model).params,
+        lambda: solve(ready.design, ready.counts),
+        lambda: np.asarray(in_jax.regression(design, counts.astype(float), start)),
+    )
     detail = (
         f"{duration(ours)} from a DataFrame against {duration(theirs)} from ready matrices; "
         f"{agreement(fast, slow, 1e-3)}"
     )
     yield Ratio("Regression on 100,000 distinct trials: times faster than JAX", theirs / ours, "5", detail)
-    ready = madc.fit(frame, model).solution
-    bare = timed(solve, ready.design, ready.counts)[0]
     yield Ratio("The same, both from ready matrices", theirs / bare, "5", duration(bare))
 
 

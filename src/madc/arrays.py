@@ -62,9 +62,19 @@ def ranks(values: Array) -> Array:
     return np.unique(values, return_inverse=True)[1].reshape(values.shape)
 
 
+def triangle(matrix: Array) -> Array:
+    """R of the matrix's QR decomposition. A tall one goes in blocks, which stay in the cache."""
+    height, width = max(512, 8 * matrix.shape[1]), matrix.shape[1]
+    whole = len(matrix) - len(matrix) % height
+    if whole and width:
+        blocks = np.linalg.qr(matrix[:whole].reshape(-1, height, width), mode="r")
+        matrix = np.vstack([blocks.reshape(-1, width), matrix[whole:]])
+    return np.linalg.qr(matrix, mode="r")
+
+
 def independent_columns(matrix: Array) -> Array:
     """Which columns are not combinations of those before them."""
-    rest = np.linalg.qr(matrix, mode="r")
+    rest = triangle(matrix)
     rest /= np.maximum(np.linalg.norm(rest, axis=0), 1e-300)
     keep = np.zeros(matrix.shape[1], bool)
     for j in range(len(keep)):
@@ -77,5 +87,5 @@ def independent_columns(matrix: Array) -> Array:
 
 def null_space(matrix: Array) -> Array:
     """Orthonormal columns that the matrix sends to zero."""
-    _, strengths, directions = np.linalg.svd(np.linalg.qr(matrix, mode="r"))
+    _, strengths, directions = np.linalg.svd(triangle(matrix))
     return directions[np.count_nonzero(strengths > 1e-9 * max(strengths.max(initial=0), 1)) :].T

@@ -54,8 +54,8 @@ def code_type(n_levels: int) -> type:
 
 
 def numeric_column(values: Array) -> Column:
-    levels, codes = np.unique(np.asarray(values, float), return_inverse=True)
-    return Column(codes.reshape(np.shape(values)), levels)
+    levels = np.unique(np.asarray(values, float))
+    return Column(np.searchsorted(levels, values), levels)
 
 
 def label(value: Any) -> str:

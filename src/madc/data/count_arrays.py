@@ -49,7 +49,8 @@ def fault(count: float) -> str:
 def refuse_proportions(counts: Array, source: str) -> None:
     """Refuse tables x rows x responses if any table's rows add up to one trial at most, in fractions."""
     small = counts[np.einsum("trc->t", counts) <= 1.05 * counts.shape[1]]
-    if len(small) and ((small.sum(2).max(1) <= 1.05) & (small != np.rint(small)).any((1, 2))).any():
+    small = small[(small != np.rint(small)).any((1, 2))] if len(small) else small
+    if len(small) and (small.sum(2).max(1) <= 1.05).any():
         raise DataError(
             f"{source} holds proportions: no row adds up to more than 1. Multiply each row by its number of "
             "trials, on which all errors and tests depend."

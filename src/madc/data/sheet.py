@@ -70,7 +70,9 @@ class Sheet:
 
     def numbers(self, name: str, *, whole: bool = False) -> Column:
         """A column that must hold numbers or nothing. If they are likely `whole`, 1.234 may mean 1234."""
-        column = self.raw(name).pruned()
+        return self._as_numbers(name, self.raw(name).pruned(), whole)
+
+    def _as_numbers(self, name: str, column: Column, whole: bool = False) -> Column:
         numbers, bad = parse_numbers(column)
         if bad.any():
             text = column.labels[column.codes[bad[column.codes].argmax()]]
@@ -100,7 +102,7 @@ class Sheet:
         # A stray word among many numbers is a slip, and must not turn a covariate into a factor.
         numeric = not as_text and n_numbers > 0 and (not bad.any() or n_numbers > max(4, 2 * bad.sum()))
         numeric &= raw.numeric or n_numbers > 4 or not any(key(text) == "none" for text in raw.levels)
-        column = self.numbers(name) if numeric else as_labels(raw)
+        column = self._as_numbers(name, raw) if numeric else as_labels(raw)
         if column.blank.any():
             words = sorted({tidy(text) for text in raw.labels if key(text) in (MISSING if numeric else {""})})
             raise self.refusal(

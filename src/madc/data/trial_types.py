@@ -1,6 +1,7 @@
 """The distinct kinds of trial in an experiment: the rows of its table of counts."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -30,10 +31,14 @@ class TrialTypes:
         if name == LOCATION:
             codes, levels = np.arange(len(self.alternatives)), np.array(self.alternatives, object)
         elif name == STRENGTH:
-            codes, levels = numeric_column(self.strengths)
+            codes, levels = self._coded_strengths
         else:
             codes, levels = self.columns[name].codes.reshape(len(self), -1), self.columns[name].levels
         return Column(np.broadcast_to(codes, self.strengths.shape), levels)
+
+    @cached_property
+    def _coded_strengths(self) -> Column:
+        return numeric_column(self.strengths)
 
     def varies_by_alternative(self, name: str) -> bool:
         return name in (LOCATION, STRENGTH) or self.columns[name].codes.ndim == 2

@@ -29,7 +29,7 @@ def _directions(design: Design, present: Array) -> tuple[Array, Array, Array]:
     """An ordinary θ, the directions from it that no response notices, and which θ have no trials at all."""
     terms, size = design.terms, design.terms.n_parameters
     theta = ordinary_point(design)
-    counts = np.ones((1, 1, len(terms.responses))) * present[:, None]
+    counts = present.astype(float).repeat(len(terms.responses))
     information = evaluate(design.likelihood, counts, np.zeros(1, int), theta, np.ones((1, size)))[2][0]
     idle = np.diag(information) == 0
     scale = np.sqrt(np.where(idle, 1, np.diag(information)))
@@ -63,6 +63,8 @@ def degrees_of_freedom(design: Design, counts: Array, held: Array) -> Array:
 
 def require_identified(design: Design, present: Array) -> None:
     """Refuse a model whose parameters can trade off exactly on the trial types that are `present`."""
+    if design.sample is not None and not any(part.any() for part in _directions(design, present * design.sample)[1:]):
+        return
     theta, null, _ = _directions(design, present)
     if not null.size:
         return

@@ -112,19 +112,19 @@ def _work(
     trial, best = point_at(model, inside(room)), point_at(model, shifted(inside(room), each))
     step_room, memory, fitted = shifted(best.theta, each), stack(4 * size), stack(size)
     space, climb = workspace(model, shifted(step_room, for_steps)), unstarted()
-    task, table, noise, waiting = lanes(first), lanes(tables[first] if first < last else 0), lanes(0.0), first
+    task, table, trials, waiting = lanes(first), lanes(tables[first] if first < last else 0), lanes(0.0), first
     node, target, stiffness, enough, busy = lanes(0), lanes(0.0), lanes(0.0), lanes(math.inf), task < 0
     while waiting < last or anywhere(busy):
-        fresh = ~busy & (waiting < last)
-        for number in range(WIDTH):
+        fresh = ~busy & (waiting < last) & (not (model.alike and anywhere(busy)))
+        for number in range(1 if model.alike else WIDTH):  # alone, so that its rounding does not depend on the others
             if holds(fresh, number) and waiting < last:
                 here = lane_numbers() == number
                 task, table, busy = where(here, waiting, task), where(here, tables[waiting], table), busy | here
                 waiting += 1
         if anywhere(fresh):
-            noise = lanes(0.0)
-            for cell in range(cells):
-                noise += 1e-13 * gather(counts, table * cells, cell)
+            trials = lanes(0.0)
+            for cell in range(cells if kind == FOR_STEPS else 0):
+                trials += gather(counts, table * cells, cell)
             for j in range(size):
                 trial.theta[j] = where(fresh, gather(theta, task * size, j), trial.theta[j])
                 fitted[j] = gather(free, table * size, j) if len(free) > 1 else lanes(free[0, j])
@@ -137,7 +137,7 @@ def _work(
         value, ended, converged = objective(model, counts, tasks, jeffreys, kind, trial, space, step_room), busy, busy
         if kind == FOR_STEPS:
             climb, ended, converged = advance(
-                model, tasks, climb, value, noise, enough, trial, best, each, memory, step_room
+                model, tasks, climb, value, 1e-13 * trials, enough, trial, best, each, memory, step_room
             )
             value = where(climb.outside, -math.inf, climb.value)
         for number in range(WIDTH if anywhere(busy & ended) else 0):

@@ -69,7 +69,7 @@ def _tried(design: Design, counts: Array) -> Array:
     """Which θ play a part in some trial."""
     tape, (inputs, operands) = design.likelihood.tape, np.zeros((2, len(design.likelihood.tape.operation)), bool)
     inputs[design.input_nodes[counts.any(1)]] = True
-    operands[tape.operand[inputs.repeat(np.diff(tape.edges))]] = True
+    operands[tape.operand[inputs.repeat(np.diff(tape.edges)) & (tape.weight != 0)]] = True
     used = tape.parameter[operands[: len(tape.span) - 1].repeat(np.diff(tape.span))]
     return np.bincount(used, minlength=tape.n_parameters) > 0
 

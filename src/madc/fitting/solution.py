@@ -110,7 +110,7 @@ def solve(
     counts, tables = np.ascontiguousarray(counts, float), np.arange(len(counts))
     free = np.ones((1, design.terms.n_parameters)) if free is None else np.ascontiguousarray(free, float)
     thorough = starts is None and not design.terms.concave
-    starts = first_guesses(design, counts) if starts is None else starts
+    starts = first_guesses(design, counts, free) if starts is None else starts
     plain = Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, False, None))
     if thorough:
         _search_further(plain)

@@ -23,8 +23,8 @@ class Block:
 
 class Part(NamedTuple):
     block: Block
-    nodes: Array  # elements x terms
-    weight: Array
+    nodes: Array  # elements x terms, or just terms if all elements have the same
+    weight: Array  # elements x terms
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,12 @@ class Expression:
         return len(self.offset)
 
     def __getitem__(self, picks: Array | list[int] | slice) -> Expression:
-        parts = tuple(Part(block, index[picks], weight[picks]) for block, index, weight in self.parts)
-        return Expression(parts, self.offset[picks])
+        picks = np.arange(len(self))[picks] if isinstance(picks, slice) else picks
+        parts = tuple(
+            Part(block, index.take(picks, 0) if index.ndim == 2 else index, weight.take(picks, 0))
+            for block, index, weight in self.parts
+        )
+        return Expression(parts, self.offset.take(picks))
 
     def __add__(self, other: Expression | Array | float) -> Expression:
         if isinstance(other, Expression):
@@ -51,7 +55,7 @@ class Expression:
     def __mul__(self, other: Expression | Array | float) -> Expression:
         if isinstance(other, Expression):
             return _nodes(Block(PRODUCT, len(self), (self, other)))
-        factor = np.reshape(other, (-1, 1))
+        factor = np.asarray(other, float)[:, None] if np.ndim(other) else other
         parts = tuple(Part(block, index, weight * factor) for block, index, weight in self.parts)
         return Expression(parts, self.offset * other)
 
@@ -85,7 +89,7 @@ THETA = Block(PARAMETER, 0)  # the parameters themselves; a tape is told how man
 def linear(matrix: Array, block: Block = THETA, first: int = 0) -> Expression:
     """`matrix` times the nodes of a block, from node `first` on."""
     if matrix.shape[1] <= 16:
-        index = np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape)
+        index = np.arange(matrix.shape[1])
     else:
         index = np.argsort(matrix == 0, axis=1, kind="stable")[:, : np.count_nonzero(matrix, 1).max(initial=0)]
         matrix = np.take_along_axis(matrix, index, 1)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from madc import limits
-from madc.arrays import Array, distinct_rows, independent_columns, null_space
+from madc.arrays import Array, distinct_rows, independent_columns, null_space, triangle
 from madc.data.column import FEW_VALUES, Column
 from madc.data.trial_types import LOCATION, STRENGTH, TrialTypes, condition_label
 from madc.errors import ModelError, listing
@@ -47,11 +47,13 @@ class Cells:
 def find_cells(types: TrialTypes, names: tuple[str, ...], where: Array | None = None) -> Cells:
     """The distinct values of some variables, over the trial types and alternatives that `where` marks."""
     index = np.full(types.strengths.shape, -1)
-    rows, alternatives = np.nonzero(np.ones(index.shape, bool) if where is None else where)
+    places = np.arange(index.size) if where is None else np.flatnonzero(where)
     ordered = sorted(dict.fromkeys(names), key=lambda name: (name != LOCATION, name != STRENGTH))
-    columns = {name: types.variable(name).take((rows, alternatives)) for name in ordered}
-    index[rows, alternatives], example = distinct_rows([column.codes for column in columns.values()], len(rows))
-    return Cells(index, {name: column.take(example) for name, column in columns.items()}, alternatives[example])
+    columns = {name: types.variable(name) for name in ordered}
+    # Column by column, since NumPy is slow to copy what is repeated along a short last axis.
+    columns = {name: Column(np.stack(own.codes.T, 1).take(places), own.levels) for name, own in columns.items()}
+    index.ravel()[places], example = distinct_rows([column.codes for column in columns.values()], len(places))
+    return Cells(index, {name: column.take(example) for name, column in columns.items()}, places[example] % index.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,10 +115,11 @@ class Family:
 
     def nearest(self, wanted: Array) -> Array:
         """The θ whose cells come closest to each row of `wanted`."""
-        matrix, rest = self.by_cell.matrix, wanted - self.by_cell.offset
-        if np.count_nonzero(matrix) == np.count_nonzero(matrix @ np.ones(self.size)) == self.size:
-            return rest @ matrix / (matrix * matrix).sum(0)
-        return np.linalg.solve(matrix.T @ matrix, matrix.T @ rest.T).T
+        matrix = self.by_cell.matrix
+        pull = (wanted - self.by_cell.offset) @ matrix
+        if len(matrix) == self.size == np.count_nonzero(matrix) == np.count_nonzero(np.diag(matrix)):
+            return pull / np.diag(matrix) ** 2
+        return np.linalg.solve(matrix.T @ matrix, pull.T).T
 
     def holding(self, held: dict[str, float]) -> tuple["Family", set[str]]:
         """Without the freedom that fixed values take away. Also returns the names that were its own."""
@@ -189,21 +192,22 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
     cells = find_cells(types, used + (STRENGTH,) * by_strength, where)
     coding = Coding(kind.formula)
     full = coding.matrix(cells.conditions, len(cells))
-    spans = np.zeros(len(cells) + 1)
-    np.maximum.at(spans, cells.index.ravel(), np.broadcast_to(span, cells.index.shape).ravel())
+    spans = np.full(len(cells) + 1, span.min())
+    if span.max() > span.min():
+        np.maximum.at(spans, cells.index.ravel(), span.ravel())
 
-    strata, members = [], []
+    strata, members, triangles = [], [], []
     for strength in np.unique(cells.conditions[STRENGTH].values) if by_strength else [None]:
-        members.append(_members(cells, strength))
-        part = full[members[-1]]
-        kept = independent_columns(part)
+        members.append(slice(None) if strength is None else np.flatnonzero(_members(cells, strength)))
+        triangles.append(triangle(full[members[-1]] * spans[:-1, None][members[-1]]))
+        kept = independent_columns(triangles[-1])
         confounded = [term for term, keep in zip(coding.terms, kept, strict=True) if not keep and ":" not in term]
         if confounded and not by_strength and len(used) > 1 and LOCATION not in confounded[0]:
             raise ModelError(
                 f"In {kind.name} {kind.formula}, the effect of {listing(confounded)} cannot be told from the terms "
                 "before it, because on these trials it never varies apart from them. Remove one of them."
             )
-        strata.append(Stratum(strength, kept, np.empty((len(kept), 0)) if kept.all() else null_space(part)))
+        strata.append(Stratum(strength, kept, np.empty((len(kept), 0)) if kept.all() else null_space(full[members[-1]])))
     size = sum(int(stratum.kept.sum()) for stratum in strata)
     if size > limits.PARAMETERS or size * len(cells) > limits.DESIGN_CELLS:
         raise ModelError(
@@ -215,14 +219,14 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
     # A formula with a coefficient to spare for each cell is fitted by cell, so that a cell at infinity
     # does not drag shared coefficients there with it.
     by_cell, by_coefficient, start = np.zeros((len(cells), size)), np.zeros((size, size)), 0
-    for stratum, inside in zip(strata, members, strict=True):
-        part, scale = full[inside][:, stratum.kept], spans[:-1][inside]
+    for stratum, inside, factor in zip(strata, members, triangles, strict=True):
+        part, scale = full[inside] if stratum.kept.all() else full[inside][:, stratum.kept], spans[:-1][inside]
         own = np.arange(start, start + part.shape[1])
         if size == len(cells):
-            basis, rows, columns = np.linalg.inv(part) / scale, np.flatnonzero(inside), np.flatnonzero(inside)
-            by_cell[rows, columns] = 1 / scale
+            basis, columns = np.linalg.inv(part) / scale, np.arange(size)[inside]
+            by_cell[columns, columns] = 1 / scale
         else:
-            basis, columns = _well_scaled(part * scale[:, None]), own
+            basis, columns = _well_scaled(part, scale, factor[:, stratum.kept]), own
             by_cell[inside, start : start + len(own)] = part @ basis
         by_coefficient[own[:, None], columns] = _tidied(basis)
         start += len(own)
@@ -240,13 +244,20 @@ def _members(cells: Cells, strength: float | None) -> Array:
     return np.ones(len(cells), bool) if strength is None else cells.conditions[STRENGTH].values == strength
 
 
-def _well_scaled(matrix: Array) -> Array:
-    """A change of basis after which columns are of size 1, and not nearly parallel."""
-    basis = np.diag([1 / np.abs(column).max() for column in matrix.T])
-    triangle = np.linalg.qr(matrix, mode="r") @ basis
-    if triangle.size and np.linalg.cond(triangle) > 30:
-        basis = basis @ np.linalg.inv(triangle)
-        basis /= np.abs(matrix @ basis).max(0)
+def _well_scaled(matrix: Array, scale: Array, factor: Array) -> Array:
+    """A change of basis after which columns are of size 1, and not nearly parallel.
+
+    That holds once the rows are multiplied by `scale`. `factor` is the `triangle` of that product.
+    """
+
+    def sizes(columns: Array) -> Array:
+        return np.array([np.abs(column * scale).max() for column in columns.T])
+
+    basis = np.diag(1 / sizes(matrix))
+    scaled = triangle(factor) @ basis
+    if scaled.size and np.linalg.cond(scaled) > 30:
+        basis = basis @ np.linalg.inv(scaled)
+        basis /= sizes(matrix @ basis)
     return basis
 
 

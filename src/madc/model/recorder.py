@@ -19,19 +19,19 @@ class Recorder:
         self._pieces: list[tuple[Array, ...]] = []
         self._append(SUM, np.zeros(n_parameters), [])
 
-    def add(self, expression: Expression, operation: int = SUM) -> Array:
-        """The nodes that hold the elements of an expression."""
+    def add(self, expression: Expression, operation: int = SUM, *, alike: bool = False) -> Array:
+        """The nodes that hold the elements of an expression. If `alike`, all get the same operands, used or not."""
         terms = [(self._start(part.block), part.nodes, part.weight) for part in expression.parts]
-        return self._append(operation, expression.offset, terms)
+        return self._append(operation, expression.offset, terms, alike)
 
-    def add_together(self, expressions: Sequence[Expression]) -> int:
+    def add_together(self, expressions: Sequence[Expression], *, alike: bool = False) -> int:
         """The first of one run of nodes that holds several expressions, with no shared blocks in between."""
         for expression in expressions:
             for part in expression.parts:
                 self._start(part.block)
         first = self.size
         for expression in expressions:
-            self.add(expression)
+            self.add(expression, alike=alike)
         return first
 
     def finish(self, n_traced: int | None = None) -> Tape:
@@ -59,14 +59,23 @@ class Recorder:
             self._starts[block] = self.size - block.size
         return self._starts[block]
 
-    def _append(self, operation: int, offset: Array, terms: list[tuple[int, Array, Array]]) -> Array:
-        """New nodes. Each term is the start of a block, and elements x operands of its nodes and of weights."""
-        none = np.empty((len(offset), 0), INDEX)
-        index = np.hstack([none, *(np.add(nodes, start, dtype=INDEX, casting="unsafe") for start, nodes, _ in terms)])
-        weight = np.hstack([none, *(weights for *_, weights in terms)], dtype=float)
-        used = np.flatnonzero(weight != 0)
-        lengths = np.bincount(used // max(weight.shape[1], 1), minlength=len(offset))
-        self._pieces.append((np.full(len(offset), operation, np.int8), offset, lengths, index.take(used), weight.take(used)))
+    def _append(self, operation: int, offset: Array, terms: list[tuple[int, Array, Array]], alike: bool = False) -> Array:
+        """New nodes. Each term is the start of a block, its nodes and their weights."""
+        if alike:
+            kept = [(start + nodes[j], w[:, j]) for start, nodes, w in terms for j in np.flatnonzero(np.einsum("ij,ij->j", w, w))]
+            weight = np.empty((len(offset), len(kept)))
+            for j, (_, column) in enumerate(kept):
+                weight[:, j] = column
+            index = np.broadcast_to(np.array([node for node, _ in kept], INDEX), weight.shape)
+            edges = np.full(len(offset), len(kept)), index.ravel(), weight.ravel()
+        else:
+            none = np.empty((len(offset), 0), int)
+            weight = np.hstack([none, *(weights for *_, weights in terms)], dtype=float)
+            index = np.hstack([none, *(np.broadcast_to(nodes + start, w.shape) for start, nodes, w in terms)])
+            used = np.flatnonzero(weight != 0)
+            lengths = np.bincount(used // max(weight.shape[1], 1), minlength=len(offset))
+            edges = lengths, index.take(used).astype(INDEX), weight.take(used)
+        self._pieces.append((np.full(len(offset), operation, np.int8), offset, *edges))
         self.size += len(offset)
         return np.arange(self.size - len(offset), self.size)
 

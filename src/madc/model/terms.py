@@ -66,7 +66,7 @@ class Terms:
     def at(self, name: str, places: tuple[Array, Array]) -> Expression:
         """A family's values at some trial types and alternatives; 0 where it plays no part."""
         family = self.families[name]
-        index = family.cells.index[places]
+        index = family.cells.index.take(places[0] * family.cells.index.shape[1] + places[1])
         if not len(family.cells):
             return Expression((), np.zeros(len(index)))
         return family.values[index] if index.min(initial=0) >= 0 else family.values[index] * (index >= 0)
@@ -83,7 +83,7 @@ class Terms:
         return d + self.at(PSE_SHIFT, places) if PSE_SHIFT in self.families else d
 
     def criterion(self, places: tuple[Array, Array]) -> Expression:
-        return self.at("c", places) + (self.at(C_CHANGE, places) if self.change else 0.0)
+        return self.at("c", places) + self.at(C_CHANGE, places) if self.change else self.at("c", places)
 
     def stimuli(self, where: Array) -> tuple[Cells, tuple[Array, Array]]:
         """The distinct stimuli among the marked trial types and alternatives, and a place that shows each."""
@@ -164,15 +164,15 @@ class Terms:
             (np.arange(count - 1)[:, None] + 0.5) / max(count - 1, 1), (4 + len(OPTIONS), count - 1, m)
         )
         u = np.concatenate([np.full((len(ladder), 1, m), 0.5), generator.permuted(ladder, axis=1)], axis=1)
-        high = np.where(strengths.any(0), strengths.max(0), 1.0)
-        low = np.where(strengths > 0, strengths, high).min(0)
+        high = np.array([own.max() or 1.0 for own in strengths.T])
+        low = np.array([np.where(own > 0, own, top).min() for own, top in zip(strengths.T, high, strict=True)])
         wanted = dict(zip(self.families, self.model.curve.start(low, high, u), strict=False))
         wanted["c"] = 0.1 + 1.4 * u[3]
         for row, (name, (_, (least, most))) in enumerate(OPTIONS.items(), 4):
             wanted[name] = least + (most - least) * u[row]
         unchanged = np.zeros((count, m))
         return np.hstack(
-            [f.nearest(wanted.get(name, unchanged)[:, f.cells.alternative]) for name, f in self.families.items()]
+            [f.nearest(wanted.get(name, unchanged).take(f.cells.alternative, 1)) for name, f in self.families.items()]
         )
 
 
