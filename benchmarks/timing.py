@@ -38,7 +38,9 @@ def side_by_side(*jobs: Callable[[], Any], rounds: int = 5) -> list[tuple[float,
     results, times = [job() for job in jobs], []
     for _ in range(rounds):
         # A quick job runs for a tenth of a second, which outlasts any spinning threads of the one before.
-        times.append([timed(job, repeats=int(0.1 / timed(job, repeats=1, warm=False)[0]) or 1, warm=False)[0] for job in jobs])
+        times.append(
+            [timed(job, repeats=int(0.1 / timed(job, repeats=1, warm=False)[0]) or 1, warm=False)[0] for job in jobs]
+        )
     return list(zip(np.median(times, 0).tolist(), results, strict=True))
 
 

@@ -32,20 +32,20 @@ def _renumber(key: Array, size: int) -> tuple[Array, Array]:
         _, example, inverse = np.unique(key, return_index=True, return_inverse=True)
         return inverse, example
     first = np.full(size, -1)
-    for block in reversed(_blocks(len(key))):
+    for block in reversed(blocks(len(key))):
         first[key[block][::-1]] = np.arange(block.start, block.stop)[::-1]
     return key if first.min() >= 0 else lookup(np.cumsum(first >= 0, dtype=np.int32) - 1, key), first[first >= 0]
 
 
-def _blocks(length: int) -> list[slice]:
-    # NumPy widens indices before using them. A block at a time, those copies stay in the cache.
-    return [slice(start, min(start + _BLOCK, length)) for start in range(0, length, _BLOCK)]
+def blocks(length: int, size: int = _BLOCK) -> list[slice]:
+    """A block at a time, NumPy's working copies stay in the cache. It widens indices, for one, before using them."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
 def lookup(table: Array, codes: Array) -> Array:
     """`table[codes]`, for long codes."""
     found = np.empty(codes.shape + table.shape[1:], table.dtype)
-    for block in _blocks(len(codes)):
+    for block in blocks(len(codes)):
         table.take(codes[block], 0, found[block], "wrap")
     return found
 
@@ -54,7 +54,7 @@ def tally(codes: Array, size: int, weights: Array | None = None) -> Array:
     """`np.bincount`, for long codes."""
     if size > _BLOCK or weights is not None:
         return np.bincount(codes, weights, size)
-    return sum((np.bincount(codes[block], minlength=size) for block in _blocks(len(codes))), np.zeros(size, int))
+    return sum((np.bincount(codes[block], minlength=size) for block in blocks(len(codes))), np.zeros(size, int))
 
 
 def ranks(values: Array) -> Array:
@@ -67,8 +67,8 @@ def triangle(matrix: Array) -> Array:
     height, width = max(512, 8 * matrix.shape[1]), matrix.shape[1]
     whole = len(matrix) - len(matrix) % height
     if whole and width:
-        blocks = np.linalg.qr(matrix[:whole].reshape(-1, height, width), mode="r")
-        matrix = np.vstack([blocks.reshape(-1, width), matrix[whole:]])
+        pieces = np.linalg.qr(matrix[:whole].reshape(-1, height, width), mode="r")
+        matrix = np.vstack([pieces.reshape(-1, width), matrix[whole:]])
     return np.linalg.qr(matrix, mode="r")
 
 

@@ -16,7 +16,7 @@ from madc.arrays import Array
 from madc.fitting.curvature import fisher_information, pressed_bounds
 from madc.fitting.optimiser import Tethers, evaluate
 from madc.fitting.solution import Solution
-from madc.model.likelihood import Likelihood
+from madc.model.layout import Likelihood
 from madc.model.quantities import Quantities
 
 _SIMULATIONS = 4

@@ -9,7 +9,9 @@ from madc.arrays import Array
 from madc.bayes.conditioning import ascend, descend, room_sizes
 from madc.compiled import Pointer, entry, inlined, inside, shifted, stack
 from madc.lanes import WIDTH, Lanes, across, anywhere, gather, lane, lane_numbers, lanes, where
-from madc.model.likelihood import NO_INFORMATION, Likelihood, log_likelihood, workspace, workspace_size
+from madc.model.layout import Likelihood
+from madc.model.likelihood import log_likelihood, workspace, workspace_size
+from madc.model.multinomial import NO_INFORMATION
 from madc.rules.special import exp
 
 LKJ_SHAPE = 2.0
@@ -75,7 +77,9 @@ def log_posterior(
             _load(tree.quadratic, first + within, size * size, quadratic)
             _load(eta, gather(tree.parent, within, first), size, parent)
             _load(x[at:], within, q, z)
-            total += across(where(lane_numbers() < count, descend(a, linear, quadratic, parent, z, size, q, own, kept, spare), 0.0))
+            total += across(
+                where(lane_numbers() < count, descend(a, linear, quadratic, parent, z, size, q, own, kept, spare), 0.0)
+            )
             for number in range(count):
                 for j in range(size):
                     eta[first + number, j] = lane(own[j], number)
@@ -181,7 +185,9 @@ def _by_spreads(tree: Tree, x: Array, factors: Array, by_loadings: Array, gradie
 
 
 @inlined
-def _tables(model: Likelihood, counts: Array, tree: Tree, eta: Array, theta: Array, by_eta: Array, room: Pointer) -> float:
+def _tables(
+    model: Likelihood, counts: Array, tree: Tree, eta: Array, theta: Array, by_eta: Array, room: Pointer
+) -> float:
     """Fill in each node's θ, and return the log-likelihood of the tables."""
     (n_nodes, size), space, total = eta.shape, workspace(model, room), 0.0
     own, stretch, by_theta, first_table = stack(size), stack(size), stack(size), n_nodes - len(counts)

@@ -7,10 +7,12 @@ from madc.compiled import Pointer, inlined, shifted
 from madc.fitting.objective import Point, Tasks
 from madc.fitting.step import dot, oversteps, propose, reach
 from madc.lanes import Lanes, Mask, anywhere, floor, lanes, where
-from madc.model.likelihood import Likelihood
+from madc.model.layout import Likelihood
+from madc.rules.special import expm1
 
 _TOLERANCE = 1e-8  # in log-likelihood that is still to be gained
 _MOST_STEPS, _WINDOW = 3000, 40
+_FAR_OUT = 30.0
 
 
 class Climb(NamedTuple):
@@ -93,7 +95,7 @@ def advance(
     if anywhere(unchecked):
         value = where(unchecked, value + gain, value)
         for j in range(size):
-            best.theta[j] = where(unchecked, best.theta[j] + step[j], best.theta[j])
+            best.theta[j] = where(unchecked, _stepped(model, best.theta[j], step[j]), best.theta[j])
         best.position[0] += where(unchecked, dot(shifted(best.position, 1), step, size), 0.0)
 
     # Scoring converges only linearly where the model misfits or the maximum is at infinity.
@@ -110,9 +112,18 @@ def advance(
         hurried &= (below > 0) & (reach(best.theta, moved, size) <= radius) & ~oversteps(model, best, moved)
     for j in range(size):
         moved[j] = where(hurried, moved[j], step[j])
-        trial.theta[j] += moved[j]
+        trial.theta[j] = _stepped(model, trial.theta[j], moved[j])
         last_step[j], last_gradient[j] = step[j], best.gradient[j]
 
     last_gain, converged = where(plain, gain, 0.0), content | arrived
     climb = Climb(last.turn + 1, value, earlier, radius, length, gain, last_gain, pivot, outside, hurried, correcting)
     return climb, converged | lost | (climb.turn >= _MOST_STEPS), converged
+
+
+@inlined
+def _stepped(model: Likelihood, theta: Lanes, step: Lanes) -> Lanes:
+    """Far out, a curved model's θ moves by a factor. That keeps a c in step with a d that is fitted as a logarithm."""
+    far = (abs(theta) > _FAR_OUT) & (abs(step) < abs(theta))
+    if model.curved and anywhere(far):
+        return theta + where(far, theta * expm1(step / theta), step)
+    return theta + step

@@ -11,7 +11,7 @@ from madc.fitting.curvature import HUGE_ERROR, ON_BOUND, covariance, fisher_info
 from madc.fitting.optimiser import Tethers
 from madc.fitting.profile import Search, profile_limits
 from madc.fitting.solution import FLAT_PIVOT, Solution
-from madc.model.likelihood import Likelihood
+from madc.model.layout import Likelihood
 from madc.model.quantities import Quantities
 
 OK, INFINITE, UNDETERMINED, AT_BOUND, FIXED, NOT_CONVERGED = (
@@ -82,11 +82,15 @@ class Estimates:
         """Pull each quantity that the data barely hold both ways, and see on which sides the likelihood falls."""
         information = fisher_information(part) * part.free[:, None] * part.free[..., None]
         ridge = 1e-13 * np.diagonal(information, axis1=1, axis2=2) + 1e-12
-        information += np.eye(ridge.shape[1]) * ridge[:, None]
-        units = self._units(gradients)
+        units, variances = self._units(gradients), []
         with np.errstate(all="ignore"):
-            variance = np.einsum("tqp,tpq->tq", gradients, np.linalg.solve(information, gradients.transpose(0, 2, 1)))
-            table, quantity = np.nonzero(~(np.abs(variance) <= (HUGE_ERROR * units) ** 2) & ~np.isnan(values))
+            for factor in (1, 10):
+                damped = information + np.eye(ridge.shape[1]) * factor * ridge[:, None]
+                pushed = np.linalg.solve(damped, gradients.transpose(0, 2, 1))
+                variances.append(np.abs(np.einsum("tqp,tpq->tq", gradients, pushed)))
+            # Far along a narrow valley, the ridge that guards against rounding is all that limits a variance.
+            held = variances[0] <= np.where(variances[0] > 2 * variances[1], 1, HUGE_ERROR**2) * units**2
+            table, quantity = np.nonzero(~held & ~np.isnan(values))
         if not len(table):
             return values
         likelihood, nodes = self.tethering

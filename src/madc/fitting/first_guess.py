@@ -1,7 +1,7 @@
-"""Starts that come from the counts, where the likelihood is concave. They save about a third of the steps.
+"""A start for each table of a batch, from its own counts. It saves about a third of the optimiser's steps.
 
-A very long table starts from the fit to a sample of it. For a batch, each log probability is taken to be linear in
-θ, so that a regression on the log counts lands close to the maximum, as Berkson's minimum logit χ² does.
+Near an ordinary θ each log probability is nearly linear, so a regression on the log counts lands close to the
+maximum, as Berkson's minimum logit χ² does. The regression's weights are the same for every table.
 """
 
 from functools import lru_cache
@@ -10,7 +10,6 @@ import numpy as np
 
 from madc.arrays import Array
 from madc.compiled import entry, stack
-from madc.fitting.optimiser import maximise
 from madc.lanes import WIDTH, gather, lane, lane_numbers, lanes, where
 from madc.model.design import Design
 from madc.rules.special import log
@@ -22,15 +21,8 @@ _FEWEST_TRIALS, _FARTHEST = 10, 3.0
 def first_guesses(design: Design, counts: Array, free: Array) -> Array:
     """Tables (or 1) x starts x θ."""
     starts = design.terms.starts
-    if not design.terms.concave:
-        return starts[None]
-    if design.sample is not None:
-        sample, tables = counts * design.sample[:, None], np.arange(len(counts))
-        found = maximise(design.likelihood, sample, tables, starts.repeat(len(counts), 0), free)
-        return np.where((found.converged & (found.pivot > 1))[:, None], found.theta, starts)[:, None]
-    if len(counts) < _FEWEST_TABLES or not 0 < counts[0].size * starts.size <= _MOST_WEIGHTS:
-        return starts[None]
-    if design.likelihood.n_bounds or not free.all():
+    worthwhile = len(counts) >= _FEWEST_TABLES and 0 < counts[0].size * starts.size <= _MOST_WEIGHTS
+    if not (worthwhile and design.terms.concave and free.all()) or design.likelihood.n_bounds:
         return starts[None]
     guesses = np.empty((len(counts), 1, starts.size))
     _guess(counts, starts[0], *_regression(design), guesses)

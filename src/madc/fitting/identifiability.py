@@ -11,6 +11,7 @@ from madc.fitting.optimiser import evaluate
 from madc.model.design import Design
 
 _NULL = 1e-11  # relative to the largest eigenvalue of the information, once its diagonal is 1
+_LONG_TABLE = 10_000
 
 
 def ordinary_point(design: Design) -> Array:
@@ -63,8 +64,10 @@ def degrees_of_freedom(design: Design, counts: Array, held: Array) -> Array:
 
 def require_identified(design: Design, present: Array) -> None:
     """Refuse a model whose parameters can trade off exactly on the trial types that are `present`."""
-    if design.sample is not None and not any(part.any() for part in _directions(design, present * design.sample)[1:]):
-        return
+    if len(present) > _LONG_TABLE:  # a sample that settles every θ is enough
+        sample = present & (np.arange(len(present)) & 255 < 16)
+        if not any(part.any() for part in _directions(design, sample)[1:]):
+            return
     theta, null, _ = _directions(design, present)
     if not null.size:
         return

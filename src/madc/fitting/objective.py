@@ -6,7 +6,9 @@ from madc.arrays import Array
 from madc.compiled import Pointer, elements, inlined, kernel, shifted, stack
 from madc.fitting.cholesky import factorise, row_of
 from madc.lanes import WIDTH, Lanes, Mask, anywhere, holds, lane, lane_numbers, lanes, where
-from madc.model.likelihood import FISHER, Likelihood, Workspace, log_likelihood
+from madc.model.layout import Likelihood
+from madc.model.likelihood import Workspace, log_likelihood
+from madc.model.multinomial import FISHER
 from madc.rules.special import log
 
 _NUDGE = 1e-4
@@ -69,7 +71,9 @@ def objective(
             kept = theta[j]
             theta[j] += nudge
         own = FISHER if turn < 0 else kind
-        value = log_likelihood(model, counts, tasks.table, tasks.busy, theta, own, space, point.gradient, point.information)
+        value = log_likelihood(
+            model, counts, tasks.table, tasks.busy, theta, own, space, point.gradient, point.information
+        )
         if turn < 0:
             factorise(point.information, elements(model.envelope), size, tasks.free, lanes(0.0), factor)
             penalty = lanes(0.0)

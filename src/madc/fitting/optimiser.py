@@ -11,7 +11,9 @@ from madc.fitting.climb import Climb, advance, unstarted
 from madc.fitting.objective import Tasks, objective, point_at, point_size
 from madc.fitting.step import step_room_size
 from madc.lanes import WIDTH, anywhere, gather, holds, lane, lane_numbers, lanes, where
-from madc.model.likelihood import FISHER, FOR_STEPS, NO_INFORMATION, Likelihood, workspace, workspace_size
+from madc.model.layout import Likelihood
+from madc.model.likelihood import workspace, workspace_size
+from madc.model.multinomial import FISHER, FOR_STEPS, NO_INFORMATION
 from madc.parallel import in_chunks
 
 _NO_SPRINGS, _NO_DERIVATIVES = np.empty((0, 4)), np.empty((0, 0))
@@ -114,9 +116,10 @@ def _work(
     space, climb = workspace(model, shifted(step_room, for_steps)), unstarted()
     task, table, trials, waiting = lanes(first), lanes(tables[first] if first < last else 0), lanes(0.0), first
     node, target, stiffness, enough, busy = lanes(0), lanes(0.0), lanes(0.0), lanes(math.inf), task < 0
+    alone = model.common_terms > 0  # so that a task's rounding does not depend on the others
     while waiting < last or anywhere(busy):
-        fresh = ~busy & (waiting < last) & (not (model.alike and anywhere(busy)))
-        for number in range(1 if model.alike else WIDTH):  # alone, so that its rounding does not depend on the others
+        fresh = ~busy & (waiting < last) & (not (alone and anywhere(busy)))
+        for number in range(1 if alone else WIDTH):
             if holds(fresh, number) and waiting < last:
                 here = lane_numbers() == number
                 task, table, busy = where(here, waiting, task), where(here, tables[waiting], table), busy | here

@@ -13,7 +13,7 @@ from madc.arrays import Array
 from madc.errors import ModelError
 from madc.fitting.optimiser import Tethers
 from madc.fitting.solution import Solution
-from madc.model.likelihood import Likelihood
+from madc.model.layout import Likelihood
 
 _ENDLESS = 20.0  # units past the estimate at which a profile that has not fallen is taken never to
 
@@ -49,10 +49,11 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
     endless = beyond + _ENDLESS * search.unit
     target = estimate + np.where(regular, z * scale * (1 + 1 / 30), np.maximum((ordinary - estimate) / 2, scale))
     inside, outside = estimate.copy(), np.full(len(side), np.inf)
+    reached, overshot = estimate.copy(), np.full(len(side), np.inf)  # where those two springs left the quantity
     limit, theta, active = np.full(len(side), np.nan), solution.theta[search.table], np.arange(len(side))
     fresh = solution.starts_near(3)[:, 1:]
 
-    for attempt in range(60):
+    for attempt in range(100):
         table, spring, pull = search.table[active], target[active], stiffness[active]
         starts = np.concatenate([theta[active, None], fresh[table]], 1)
         summits = solution.tethered(
@@ -68,6 +69,12 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
         short = root < z
         theta[active[short]] = summits.theta[short]
         inside[active[short]], outside[active[~short]] = spring[short], spring[~short]
+        reached[active[short]], overshot[active[~short]] = position[short], position[~short]
+        # Where the profile has a cliff or two branches, the quantity jumps. A stiffer spring reaches into the gap.
+        width, gap = outside[active] - inside[active], overshot[active] - reached[active]
+        jumps = (gap > 3 * width) & (gap > 1e-3 * scale[active]) & (pull * scale[active] ** 2 < 1e7)
+        again = active[jumps]
+        stiffness[again], inside[again], outside[again] = 100 * stiffness[again], reached[again], overshot[again]
         low, high, travelled = inside[active], outside[active], spring - estimate[active]
 
         outcomes = (
@@ -75,8 +82,8 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
             ((np.abs(root - z) < 0.01) & (np.abs(newton - position) < 0.05 * scale[active]), newton),
             (short & (position > endless[active]), np.inf),
             (short & (position > beyond[active]) & (np.abs(tension) * search.unit[active] < 1e-3), np.inf),
-            # The profile jumps here, or some other bound of the model stops the quantity.
-            ((high - low < 1e-6 * scale[active]) | (tension * scale[active] > 1e4), position),
+            # A cliff, or some other bound of the model stops the quantity.
+            ((high - low < 1e-4 * scale[active]) | (short & (tension * scale[active] > 1e4)), reached[active]),
         )
         found = np.select([case for case, _ in outcomes], [value for _, value in outcomes], np.nan)
         limit[active] = np.minimum(found, bound[active])
@@ -84,7 +91,9 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
         farthest = spring + 2 * np.maximum(travelled, scale[active])
         onward = np.where(proposal > low, np.minimum(proposal, farthest), farthest)
         onward = np.maximum(onward, spring + travelled) if attempt >= 4 else onward
-        bracketed = np.where((proposal > low) & (proposal < high) & (attempt % 4 < 3), proposal, (low + high) / 2)
+        bracketed = np.where(
+            (proposal > low) & (proposal < high) & (attempt % 4 < 3) & ~jumps, proposal, (low + high) / 2
+        )
         target[active] = np.where(np.isinf(high), onward, bracketed)
         active = active[np.isnan(found)]
         if not len(active):

@@ -10,7 +10,7 @@ from madc.fitting.first_guess import first_guesses
 from madc.fitting.identifiability import estimable
 from madc.fitting.optimiser import Summits, Tethers, evaluate, maximise
 from madc.model.design import Design
-from madc.model.likelihood import Likelihood
+from madc.model.layout import Likelihood
 
 _TASK_VALUES = 4_000_000  # the most starting values that are held at once
 

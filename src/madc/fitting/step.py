@@ -4,7 +4,7 @@ from madc.compiled import Pointer, elements, inlined, integers, kernel, shifted,
 from madc.fitting.cholesky import factorise, fill_envelope, solve
 from madc.fitting.objective import Point
 from madc.lanes import WIDTH, Lanes, Mask, anywhere, holds, lane, lane_numbers, lanes, where
-from madc.model.likelihood import Likelihood
+from madc.model.layout import Likelihood
 
 _SLACK = 1e-10  # how far a bound may be overstepped by rounding
 

@@ -8,10 +8,9 @@ import numpy as np
 from madc.arrays import Array
 from madc.data.trial_types import STRENGTH
 from madc.errors import ModelError, listing
-from madc.lanes import WIDTH
-from madc.model.expression import THETA, Expression
+from madc.model.expression import Expression
 from madc.model.family import Cells, find_cells
-from madc.model.likelihood import Likelihood, likelihood_on
+from madc.model.layout import Likelihood, likelihood_on
 from madc.model.quantities import Quantities, Run
 from madc.model.recorder import Recorder
 from madc.model.tape import read
@@ -21,7 +20,7 @@ from madc.rules.response import Responder, wire
 
 _NARROWEST_ZONE = 1e-9  # at exactly 0, one NoGo response would have no likelihood to climb from
 _LEAST_WEIGHT = 1e-3
-_LONG_TABLE = 1000  # trial types
+_LONG_TABLE, _MOST_COMMON_TERMS = 1000, 128  # trial types, and terms in all inputs, of a long regression
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,15 +41,10 @@ class Design:
         recorder = Recorder(self.terms.n_parameters)
         first_bound = recorder.add_together([run.expression for run in self.bounds.runs])
         n_bounds, nodes = recorder.size - first_bound, quantities.record(recorder)
-        shared = all(part.block is THETA and part.nodes.ndim == 1 for own in inputs for part in own.parts)
-        alike = shared and len(self.rows) >= _LONG_TABLE
+        terms = [own.common_terms if len(self.rows) >= _LONG_TABLE else None for own in inputs]
+        alike = None not in terms and sum(len(own or ()) for own in terms) <= _MOST_COMMON_TERMS
         tape = recorder.finish(recorder.add_together(inputs, alike=alike))
         return likelihood_on(tape, responder, len(self.rows), alike, first_bound, n_bounds), nodes
-
-    @cached_property
-    def sample(self) -> Array | None:
-        """If the table is very long, 1 on every sixteenth run of trial types and 0 on the others."""
-        return (np.arange(len(self.rows)) // WIDTH % 16 == 0) * 1.0 if len(self.rows) >= 16 * _LONG_TABLE else None
 
     @property
     def input_nodes(self) -> Array:

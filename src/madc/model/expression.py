@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +67,14 @@ class Expression:
 
     def __rsub__(self, other: Array | float) -> Expression:
         return self * -1.0 + other
+
+    @cached_property
+    def common_terms(self) -> list[tuple[int, Array]] | None:
+        """If all elements are sums of the same parameters: each that is used, and its weight in each element."""
+        if any(block is not THETA or index.ndim == 2 for block, index, _ in self.parts):
+            return None
+        columns = ((j, weight[:, i]) for _, index, weight in self.parts for i, j in enumerate(index))
+        return [(j, column) for j, column in columns if column[:: len(self) // 64 + 1].any() or column.any()]
 
     def through(self, operation: int) -> Expression:
         return _nodes(Block(operation, len(self), (self,)))

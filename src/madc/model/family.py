@@ -53,7 +53,9 @@ def find_cells(types: TrialTypes, names: tuple[str, ...], where: Array | None = 
     # Column by column, since NumPy is slow to copy what is repeated along a short last axis.
     columns = {name: Column(np.stack(own.codes.T, 1).take(places), own.levels) for name, own in columns.items()}
     index.ravel()[places], example = distinct_rows([column.codes for column in columns.values()], len(places))
-    return Cells(index, {name: column.take(example) for name, column in columns.items()}, places[example] % index.shape[1])
+    return Cells(
+        index, {name: column.take(example) for name, column in columns.items()}, places[example] % index.shape[1]
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -207,7 +209,9 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
                 f"In {kind.name} {kind.formula}, the effect of {listing(confounded)} cannot be told from the terms "
                 "before it, because on these trials it never varies apart from them. Remove one of them."
             )
-        strata.append(Stratum(strength, kept, np.empty((len(kept), 0)) if kept.all() else null_space(full[members[-1]])))
+        strata.append(
+            Stratum(strength, kept, np.empty((len(kept), 0)) if kept.all() else null_space(full[members[-1]]))
+        )
     size = sum(int(stratum.kept.sum()) for stratum in strata)
     if size > limits.PARAMETERS or size * len(cells) > limits.DESIGN_CELLS:
         raise ModelError(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from madc.arrays import Array
+from madc.arrays import Array, blocks
 from madc.compiled import entry
 from madc.model.expression import PRODUCT, SUM, THETA, Block, Expression
 from madc.model.tape import INDEX, Tape
@@ -17,21 +17,37 @@ class Recorder:
         self.size, self._n_parameters = 0, n_parameters
         self._starts: dict[Block, int] = {THETA: 0}
         self._pieces: list[tuple[Array, ...]] = []
-        self._append(SUM, np.zeros(n_parameters), [])
+        self.add(Expression((), np.zeros(n_parameters)))
 
-    def add(self, expression: Expression, operation: int = SUM, *, alike: bool = False) -> Array:
-        """The nodes that hold the elements of an expression. If `alike`, all get the same operands, used or not."""
-        terms = [(self._start(part.block), part.nodes, part.weight) for part in expression.parts]
-        return self._append(operation, expression.offset, terms, alike)
+    def add(self, expression: Expression, operation: int = SUM) -> Array:
+        """The nodes that hold the elements of an expression."""
+        none = np.empty((len(expression), 0), int)
+        index = [np.broadcast_to(nodes + self._start(block), weight.shape) for block, nodes, weight in expression.parts]
+        weight = np.hstack([none, *(part.weight for part in expression.parts)], dtype=float)
+        used = np.flatnonzero(weight != 0)
+        lengths = np.bincount(used // max(weight.shape[1], 1), minlength=len(expression))
+        return self._append(
+            operation, expression.offset, lengths, np.hstack([none, *index]).take(used), weight.take(used)
+        )
 
     def add_together(self, expressions: Sequence[Expression], *, alike: bool = False) -> int:
-        """The first of one run of nodes that holds several expressions, with no shared blocks in between."""
+        """The first of one run of nodes that holds several expressions, with no shared blocks in between.
+
+        If `alike`, each element has all of its expression's common terms, even where their weight is 0.
+        """
         for expression in expressions:
             for part in expression.parts:
                 self._start(part.block)
         first = self.size
         for expression in expressions:
-            self.add(expression, alike=alike)
+            if alike and (terms := expression.common_terms):
+                weight = np.empty((len(expression), len(terms)))
+                for block in blocks(len(expression), 4096):
+                    np.stack([column[block] for _, column in terms], 1, out=weight[block])
+                index = np.tile(np.array([j for j, _ in terms], INDEX), len(expression))
+                self._append(SUM, expression.offset, np.full(len(expression), len(terms)), index, weight.ravel())
+            else:
+                self.add(expression)
         return first
 
     def finish(self, n_traced: int | None = None) -> Tape:
@@ -53,29 +69,17 @@ class Recorder:
         if block not in self._starts:
             if block.operation == PRODUCT:
                 factors = np.stack([self.add(expression) for expression in block.operands], axis=1)
-                self._append(PRODUCT, np.zeros(block.size), [(0, factors, np.ones(factors.shape))])
+                self._append(
+                    PRODUCT, np.zeros(block.size), np.full(block.size, 2), factors.ravel(), np.ones(factors.size)
+                )
             else:
                 self.add(block.operands[0], block.operation)
             self._starts[block] = self.size - block.size
         return self._starts[block]
 
-    def _append(self, operation: int, offset: Array, terms: list[tuple[int, Array, Array]], alike: bool = False) -> Array:
-        """New nodes. Each term is the start of a block, its nodes and their weights."""
-        if alike:
-            kept = [(start + nodes[j], w[:, j]) for start, nodes, w in terms for j in np.flatnonzero(np.einsum("ij,ij->j", w, w))]
-            weight = np.empty((len(offset), len(kept)))
-            for j, (_, column) in enumerate(kept):
-                weight[:, j] = column
-            index = np.broadcast_to(np.array([node for node, _ in kept], INDEX), weight.shape)
-            edges = np.full(len(offset), len(kept)), index.ravel(), weight.ravel()
-        else:
-            none = np.empty((len(offset), 0), int)
-            weight = np.hstack([none, *(weights for *_, weights in terms)], dtype=float)
-            index = np.hstack([none, *(np.broadcast_to(nodes + start, w.shape) for start, nodes, w in terms)])
-            used = np.flatnonzero(weight != 0)
-            lengths = np.bincount(used // max(weight.shape[1], 1), minlength=len(offset))
-            edges = lengths, index.take(used).astype(INDEX), weight.take(used)
-        self._pieces.append((np.full(len(offset), operation, np.int8), offset, *edges))
+    def _append(self, operation: int, offset: Array, lengths: Array, operand: Array, weight: Array) -> Array:
+        operations = np.full(len(offset), operation, np.int8)
+        self._pieces.append((operations, offset, lengths, operand.astype(INDEX, copy=False), weight))
         self.size += len(offset)
         return np.arange(self.size - len(offset), self.size)
 
