@@ -45,7 +45,8 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
     scale = np.where(regular, np.minimum(search.error, search.unit), 0.3 * search.unit)
     stiffness = 30 / scale**2
     # A profile that has levelled off well past the estimate will not fall further, and is hard to follow.
-    beyond = np.maximum(estimate, ordinary) + 1.5 * search.unit + 2 * np.nan_to_num(search.error)
+    past = np.maximum(estimate, ordinary) + 1.5 * search.unit
+    beyond = past + 2 * np.nan_to_num(search.error)
     endless = beyond + _ENDLESS * search.unit
     target = estimate + np.where(regular, z * scale * (1 + 1 / 30), np.maximum((ordinary - estimate) / 2, scale))
     inside, outside = estimate.copy(), np.full(len(side), np.inf)
@@ -77,11 +78,12 @@ def profile_limits(solution: Solution, likelihood: Likelihood, search: Search, l
         stiffness[again], inside[again], outside[again] = 100 * stiffness[again], reached[again], overshot[again]
         low, high, travelled = inside[active], outside[active], spring - estimate[active]
 
+        far_out = position > np.where(root > 0.5, past[active], beyond[active])
         outcomes = (
             (short & (position >= bound[active] - 1e-7), bound[active]),
             ((np.abs(root - z) < 0.01) & (np.abs(newton - position) < 0.05 * scale[active]), newton),
             (short & (position > endless[active]), np.inf),
-            (short & (position > beyond[active]) & (np.abs(tension) * search.unit[active] < 1e-3), np.inf),
+            (short & far_out & (np.abs(tension) * search.unit[active] < 1e-3), np.inf),
             # A cliff, or some other bound of the model stops the quantity.
             ((high - low < 1e-4 * scale[active]) | (short & (tension * scale[active] > 1e4)), reached[active]),
         )

@@ -201,8 +201,8 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
     strata, members, triangles = [], [], []
     for strength in np.unique(cells.conditions[STRENGTH].values) if by_strength else [None]:
         members.append(slice(None) if strength is None else np.flatnonzero(_members(cells, strength)))
-        triangles.append(triangle(full[members[-1]] * spans[:-1, None][members[-1]]))
-        kept = independent_columns(triangles[-1])
+        factor, kept = _factor_and_kept(full[members[-1]], spans[:-1][members[-1]])
+        triangles.append(factor)
         confounded = [term for term, keep in zip(coding.terms, kept, strict=True) if not keep and ":" not in term]
         if confounded and not by_strength and len(used) > 1 and LOCATION not in confounded[0]:
             raise ModelError(
@@ -246,6 +246,16 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
 
 def _members(cells: Cells, strength: float | None) -> Array:
     return np.ones(len(cells), bool) if strength is None else cells.conditions[STRENGTH].values == strength
+
+
+def _factor_and_kept(matrix: Array, scale: Array) -> tuple[Array, Array]:
+    """The `triangle` of the scaled rows, and which columns are independent. A sample that keeps all is enough."""
+    for stride in (len(matrix) // 5000 + 1, 1):
+        factor = triangle(matrix[::stride] * scale[::stride, None])
+        kept = independent_columns(factor)
+        if stride == 1 or (kept.all() and np.linalg.cond(factor) < 30):
+            break
+    return factor, kept
 
 
 def _well_scaled(matrix: Array, scale: Array, factor: Array) -> Array:

@@ -1,6 +1,7 @@
 """Laying expressions out on a tape."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ class Recorder:
     def __init__(self, n_parameters: int) -> None:
         self.size, self._n_parameters = 0, n_parameters
         self._starts: dict[Block, int] = {THETA: 0}
-        self._pieces: list[tuple[Array, ...]] = []
+        self._pieces: list[tuple[Any, ...]] = []
         self.add(Expression((), np.zeros(n_parameters)))
 
     def add(self, expression: Expression, operation: int = SUM) -> Array:
@@ -27,7 +28,7 @@ class Recorder:
         used = np.flatnonzero(weight != 0)
         lengths = np.bincount(used // max(weight.shape[1], 1), minlength=len(expression))
         return self._append(
-            operation, expression.offset, lengths, np.hstack([none, *index]).take(used), weight.take(used)
+            operation, expression.offset, lengths, [np.hstack([none, *index]).take(used)], [weight.take(used)]
         )
 
     def add_together(self, expressions: Sequence[Expression], *, alike: bool = False) -> int:
@@ -41,18 +42,18 @@ class Recorder:
         first = self.size
         for expression in expressions:
             if alike and (terms := expression.common_terms):
-                weight = np.empty((len(expression), len(terms)))
-                for block in blocks(len(expression), 4096):
-                    np.stack([column[block] for _, column in terms], 1, out=weight[block])
-                index = np.tile(np.array([j for j, _ in terms], INDEX), len(expression))
-                self._append(SUM, expression.offset, np.full(len(expression), len(terms)), index, weight.ravel())
+                index = np.broadcast_to(np.array([j for j, _ in terms]), (len(expression), len(terms)))
+                self._append(SUM, expression.offset, len(terms), index.T, [column for _, column in terms])
             else:
                 self.add(expression)
         return first
 
     def finish(self, n_traced: int | None = None) -> Tape:
         """Nodes from `n_traced` on get no slopes."""
-        operation, offset, lengths, operand, weight = map(np.concatenate, zip(*self._pieces, strict=True))
+        operation, offset, lengths = map(np.concatenate, zip(*(piece[:3] for piece in self._pieces), strict=True))
+        operand, weight = (
+            _interleaved([piece[i] for piece in self._pieces], kind) for i, kind in ((3, INDEX), (4, float))
+        )
         n_traced = self.size if n_traced is None else n_traced
         edges = np.zeros(self.size + 1, INDEX)
         np.cumsum(lengths, out=edges[1:])
@@ -68,20 +69,31 @@ class Recorder:
     def _start(self, block: Block) -> int:
         if block not in self._starts:
             if block.operation == PRODUCT:
-                factors = np.stack([self.add(expression) for expression in block.operands], axis=1)
-                self._append(
-                    PRODUCT, np.zeros(block.size), np.full(block.size, 2), factors.ravel(), np.ones(factors.size)
-                )
+                factors = np.array([self.add(expression) for expression in block.operands])
+                self._append(PRODUCT, np.zeros(block.size), 2, factors, np.ones(factors.shape))
             else:
                 self.add(block.operands[0], block.operation)
             self._starts[block] = self.size - block.size
         return self._starts[block]
 
-    def _append(self, operation: int, offset: Array, lengths: Array, operand: Array, weight: Array) -> Array:
-        operations = np.full(len(offset), operation, np.int8)
-        self._pieces.append((operations, offset, lengths, operand.astype(INDEX, copy=False), weight))
+    def _append(self, operation: int, offset: Array, lengths: Any, operands: Any, weights: Any) -> Array:
+        """The operands and their weights each come as arrays that take turns: one, or one for each term."""
+        lengths = np.broadcast_to(np.asarray(lengths, INDEX), len(offset))
+        self._pieces.append((np.full(len(offset), operation, np.int8), offset, lengths, operands, weights))
         self.size += len(offset)
         return np.arange(self.size - len(offset), self.size)
+
+
+def _interleaved(pieces: list[Any], kind: type) -> Array:
+    """The pieces end to end, each with its arrays taking turns. They can be long, so they are copied only once."""
+    joined, end = np.empty(sum(len(piece) * len(piece[0]) for piece in pieces), kind), 0
+    for piece in pieces:
+        own = joined[end : end + len(piece) * len(piece[0])].reshape(-1, len(piece))
+        end += own.size
+        for block in blocks(len(own), 4096):
+            for j, column in enumerate(piece):
+                own[block, j] = column[block]
+    return joined
 
 
 @entry
