@@ -13,6 +13,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import event
+from numba.experimental import structref
 from numba.extending import intrinsic
 
 from madc import lanes
@@ -84,6 +85,23 @@ class _Announcer(event.Listener):
 
 
 event.register("numba:compile", _Announcer())
+
+
+@structref.register
+class _ParcelType(types.StructRef):
+    pass
+
+
+class Parcel(structref.StructRefProxy):
+    """Holds its `contents` in compiled form. Passing dozens of arrays afresh would hold the GIL for microseconds."""
+
+
+structref.define_proxy(Parcel, _ParcelType, ["contents"])
+
+
+@entry
+def parcel(contents: Any) -> Parcel:
+    return Parcel(contents)
 
 
 def _on_the_stack(element: Any) -> Any:

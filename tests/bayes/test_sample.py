@@ -83,8 +83,8 @@ def test_nutpie_samples_a_known_density_and_reports_divergences():
         def start(self, random):
             return -random.random(2)
 
-        def __call__(self, x):
-            return -0.5 * x @ x if x[0] < self.wall else -np.inf, -x
+        def density(self):
+            return lambda x: (-0.5 * x @ x if x[0] < self.wall else -np.inf, -x)
 
     target = Normal()
     draws, divergences = samplers.nuts(target, 2, 1000, 200, 0, 0.8)

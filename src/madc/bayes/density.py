@@ -1,7 +1,7 @@
 """The log posterior and its gradient, in coordinates in which it is close to a standard normal."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,17 +42,12 @@ class Tree(NamedTuple):
 
 
 @entry
-def log_posterior(
-    model: Likelihood,
-    counts: Array,
-    tree: Tree,
-    x: Array,
-    gradient: Array,
-    eta: Array,
-    theta: Array,
-    factors: Array,
-) -> float:
-    """Also fills in each node's η and θ, and each level's Cholesky factor of the effects' covariance."""
+def log_posterior(given: Any, x: Array) -> tuple[float, Array]:
+    """The value and the gradient. It is `given` a parcel, whose last three arrays it fills in.
+
+    They are each node's η and θ, and each level's Cholesky factor of the effects' covariance.
+    """
+    (model, counts, tree, eta, theta, factors), gradient = given.contents, np.empty(len(x))
     (n_levels, size, most), n_nodes = tree.directions.shape, len(tree.parent)
     each, n_spare = room_sizes(size, most)
     n_sets = n_nodes // WIDTH + n_levels
@@ -108,7 +103,7 @@ def log_posterior(
         gradient[k] = 0.0
         for j in range(size):
             gradient[k] += tree.axes[k, j] * by_eta[0, j]
-    return total + prior
+    return -math.inf if math.isnan(total + prior) else total + prior, gradient
 
 
 @inlined

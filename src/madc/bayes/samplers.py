@@ -35,7 +35,7 @@ def nuts(target: Target, chains: int, draws: int, tune: int, seed: int, target_a
     size = len(target.centre)
     model = from_pyfunc(
         size,
-        lambda: target,
+        target.density,
         make_expander,
         [np.dtype(float)],
         [(size,)],
@@ -72,7 +72,7 @@ def metropolis(
     steps = min(2 * size + 2, 40)  # between the draws that are kept, since a random walk is slow to forget
 
     def chain(number: int) -> Array:
-        random = generator(seed, number)
+        random, density = generator(seed, number), target.density()
         x, kept = target.start(random), np.empty((tune + draws, size))
         value, scale = target(x)[0], 2.38 / np.sqrt(size)
         shape: Array = np.eye(size)
@@ -81,7 +81,7 @@ def metropolis(
                 break
             moves, accepted = scale * random.standard_normal((steps, size)) @ shape.T, 0
             for move, threshold in zip(moves, -random.standard_exponential(steps), strict=True):
-                proposed = target(x + move)[0]
+                proposed = density(x + move)[0]
                 if proposed - value > threshold:
                     x, value, accepted = x + move, proposed, accepted + 1
             kept[i] = x

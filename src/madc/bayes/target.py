@@ -1,14 +1,18 @@
 """What a sampler is given: the posterior's density, in coordinates that were fitted to it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numba import typeof
 
 from madc.arrays import Array
 from madc.bayes.density import LKJ_SHAPE, Tree, log_posterior
 from madc.bayes.pooling import Level
 from madc.bayes.priors import Prior
+from madc.compiled import Parcel, parcel
 from madc.errors import ModelError
 from madc.fitting.optimiser import evaluate
 from madc.model.design import Design
@@ -30,19 +34,25 @@ class Target:
     centre: Array
     """A point of high density."""
 
-    def state(self, x: Array) -> State:
+    def _packed(self) -> tuple[Parcel, tuple[Array, ...]]:
         n_levels, _, most = self.tree.directions.shape
-        arrays = (
-            np.empty(len(x)),
-            np.empty(self.tree.linear.shape),
-            np.empty(self.tree.linear.shape),
-            np.zeros((n_levels, most, most)),
-        )
-        value = log_posterior(self.design.likelihood, self.counts, self.tree, np.array(x), *arrays)
-        return State(value if value == value else -np.inf, *arrays)
+        outputs = (*np.empty((2, *self.tree.linear.shape)), np.zeros((n_levels, most, most)))
+        return parcel((self.design.likelihood, self.counts, self.tree, *outputs)), outputs
+
+    def state(self, x: Array) -> State:
+        given, outputs = self._packed()
+        return State(*log_posterior(given, np.array(x)), *outputs)
 
     def __call__(self, x: Array) -> tuple[float, Array]:
         return self.state(x)[:2]
+
+    def density(self) -> Callable[[Array], tuple[float, Array]]:
+        """The same, for one chain, on contiguous floats.
+
+        It runs no Python code. A thread from outside Python would map and unmap memory for that on every call.
+        """
+        given = self._packed()[0]
+        return partial(cast(Any, log_posterior).compile((typeof(given), typeof(self.centre))), given)
 
     def start(self, random: np.random.Generator) -> Array:
         """A point that is scattered about as widely as the posterior, and breaks no bound."""
