@@ -67,9 +67,8 @@ def triangle(matrix: Array) -> Array:
     height, width = max(512, 8 * matrix.shape[1]), matrix.shape[1]
     whole = len(matrix) - len(matrix) % height
     if whole and width:
-        pieces = np.linalg.qr(matrix[:whole].reshape(-1, height, width), mode="r")
-        matrix = np.vstack([pieces.reshape(-1, width), matrix[whole:]])
-    return np.linalg.qr(matrix, mode="r")
+        matrix = np.vstack([*np.linalg.qr(matrix[:whole].reshape(-1, height, width), mode="r"), matrix[whole:]])
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def independent_columns(matrix: Array) -> Array:

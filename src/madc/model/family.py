@@ -46,12 +46,12 @@ class Cells:
 
 def find_cells(types: TrialTypes, names: tuple[str, ...], where: Array | None = None) -> Cells:
     """The distinct values of some variables, over the trial types and alternatives that `where` marks."""
-    index = np.full(types.strengths.shape, -1)
+    index: Array = np.full(types.strengths.shape, -1)
     places = np.arange(index.size) if where is None else np.flatnonzero(where)
     ordered = sorted(dict.fromkeys(names), key=lambda name: (name != LOCATION, name != STRENGTH))
     columns = {name: types.variable(name) for name in ordered}
     # Column by column, since NumPy is slow to copy what is repeated along a short last axis.
-    columns = {name: Column(np.stack(own.codes.T, 1).take(places), own.levels) for name, own in columns.items()}
+    columns = {name: Column(np.stack([*own.codes.T], 1).take(places), own.levels) for name, own in columns.items()}
     index.ravel()[places], example = distinct_rows([column.codes for column in columns.values()], len(places))
     return Cells(
         index, {name: column.take(example) for name, column in columns.items()}, places[example] % index.shape[1]

@@ -86,7 +86,8 @@ class Recorder:
 
 def _interleaved(pieces: list[Any], kind: type) -> Array:
     """The pieces end to end, each with its arrays taking turns. They can be long, so they are copied only once."""
-    joined, end = np.empty(sum(len(piece) * len(piece[0]) for piece in pieces), kind), 0
+    joined: Array = np.empty(sum(len(piece) * len(piece[0]) for piece in pieces), kind)
+    end = 0
     for piece in pieces:
         own = joined[end : end + len(piece) * len(piece[0])].reshape(-1, len(piece))
         end += own.size
