@@ -10,6 +10,7 @@ NO_INFORMATION, FISHER, FOR_STEPS = range(3)
 # The most information that one trial is credited with about an outcome that was never seen. At a lapse
 # rate of 0 the true figure is unbounded, and would pin the optimiser there.
 _UNSEEN = 10.0
+_RARE = 300.0  # one in so many
 
 
 @inlined
@@ -39,14 +40,14 @@ def terms_by_inputs(
         return
     for i in range(n):
         weight[i] = trials * p[i]
-        surprise = 1 - 2 * log_p[i]
-        if kind == FOR_STEPS and anywhere((seen[i] > weight[i] * surprise) | (seen[i] == 0)):
-            steepest = lanes(0.0)
-            for k in range(n_inputs):
+        if kind == FOR_STEPS:
+            # A lone sighting is no surprise unless it is rare, or trial-by-trial data would all count as misfit.
+            excess, surprise, steepest = seen[i] - min(p[i] * _RARE, 1.0), 1 - 2 * log_p[i], lanes(0.0)
+            for k in range(n_inputs if anywhere(seen[i] == 0) else 0):
                 steepest += scores[i * n_inputs + k] * scores[i * n_inputs + k]
-            if_unseen = where(p[i] * steepest > _UNSEEN, trials * _UNSEEN / steepest, weight[i])
-            if_seen = where(seen[i] > weight[i] * surprise, seen[i] / surprise, weight[i])
-            weight[i] = where(seen[i] > 0, if_seen, if_unseen)
+            steep, surprising = (seen[i] == 0) & (p[i] * steepest > _UNSEEN), excess > weight[i] * surprise
+            if anywhere(steep | surprising):
+                weight[i] = where(steep, trials * _UNSEEN / steepest, where(surprising, excess / surprise, weight[i]))
     square = shifted(terms, 1 + n_inputs)
     for k in range(n_inputs):
         for other in range(0, k + 1, 2):  # two sums at once, so that neither waits for its last addition
