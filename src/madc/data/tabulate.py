@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -34,10 +35,15 @@ class Tabulation:
     def n_groups(self) -> int:
         return int(self.group[-1]) + 1
 
+    @cached_property
+    def trials(self) -> Array:
+        """On each line."""
+        return np.einsum("lr->l", self.counts)  # `sum` is slow along a short axis
+
     def of_responses(self, responses: Sequence[str]) -> Array:
         """The counts of the alternatives, and of whichever of 'both' and NoGo a rule has."""
         m = len(self.types.alternatives)
-        return self.counts[:, [*range(m), *(m + (name == NOGO) for name in responses[m:])]]
+        return self.counts.take([*range(m), *(m + (name == NOGO) for name in responses[m:])], 1)
 
     def frame(self) -> "pd.DataFrame":
         import pandas as pd

@@ -126,6 +126,6 @@ def _fit_dataset(data: Dataset, model: Model, by: Any, pool: bool, penalty: str 
     study, table, counts = study_of(data, model, groups_of(data, by, pool), penalty)
     parts = list(blocks(study.terms, table, counts))
     whole = parts[0][1] if len(parts) == 1 else Design(study.terms, np.arange(len(study.types)))
-    require_identified(whole, np.bincount(table.row, counts.sum(1)) > 0)
+    require_identified(whole, np.bincount(table.row, table.trials) > 0)
     solved = [(members, solve(design, tables, jeffreys=penalty is not None)) for members, design, tables in parts]
     return Fits(study, group_index(table), solved) if study.by else Fit.solved(study, solved[0][1], {})

@@ -99,7 +99,7 @@ def count_for(
     """The tabulation that a model needs, and its counts of the rule's responses."""
     table = tabulate(data, by=by, conditions=[*model.variables, *filter(None, [also])], clusters=clusters)
     rule, m, source = model.decision_rule, len(data.alternatives), data.sheet.source
-    both, nogo = table.counts[:, m:].sum(0)
+    both, nogo = (column.sum() for column in table.counts.T[m:])
     if both and BOTH not in rule.other_responses:
         raise ModelError(f"{source} has {counted(both, 'response')} of 'both', which needs the identification rule.")
     if nogo and rule.forced:
@@ -108,7 +108,7 @@ def count_for(
             f"rule, or leave those trials out with {option('where', 'CONDITION')}."
         )
     require_nogo(model, m, nogo, source)
-    if np.bincount(table.group, table.counts.sum(1)).max() > limits.TRIALS:
+    if np.bincount(table.group, table.trials).max() > limits.TRIALS:
         raise DataError(f"{source} has more than the limit of {limits.TRIALS:,.0f} trials in one fit.")
     if model.curve.log_threshold is None:
         _require_levels(table, source)
@@ -127,7 +127,7 @@ def require_nogo(model: Model, m: int, nogo: float, source: str) -> None:
 
 
 def _require_levels(table: Tabulation, source: str) -> None:
-    trials = np.bincount(table.row, table.counts.sum(1))
+    trials = np.bincount(table.row, table.trials)
     for name, strengths in zip(table.types.alternatives, table.types.strengths.T, strict=True):
         n_levels = len(np.unique(strengths[strengths != 0]))
         if n_levels > limits.LEVELS or (n_levels > 20 and trials[strengths != 0].sum() < 4 * n_levels):
@@ -141,6 +141,9 @@ def _require_levels(table: Tabulation, source: str) -> None:
 def blocks(terms: Terms, table: Tabulation, counts: Array) -> Iterator[tuple[Array, Design, Array]]:
     """Groups that can share one design: their numbers, the design, and their tables of counts."""
     n_rows, weighted = len(terms.types), terms.model.decision_rule.needs == "weights"
+    if len(counts) == table.n_groups * n_rows:  # every group has every trial type
+        yield np.arange(table.n_groups), Design(terms, np.arange(n_rows)), counts.reshape(table.n_groups, n_rows, -1)
+        return
     if not weighted and table.n_groups * n_rows <= max(_PADDED_CELLS // counts.shape[1], 2 * len(counts)):
         alike = {b"": list(range(table.n_groups))}
     else:

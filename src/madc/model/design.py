@@ -41,9 +41,9 @@ class Design:
         recorder = Recorder(self.terms.n_parameters)
         first_bound = recorder.add_together([run.expression for run in self.bounds.runs])
         n_bounds, nodes = recorder.size - first_bound, quantities.record(recorder)
-        terms = [own.common_terms if len(self.rows) >= _LONG_TABLE else None for own in inputs]
-        alike = None not in terms and sum(len(own or ()) for own in terms) <= _MOST_COMMON_TERMS
-        tape = recorder.finish(recorder.add_together(inputs, alike=alike))
+        first = recorder.add_alike(inputs, _MOST_COMMON_TERMS) if len(self.rows) >= _LONG_TABLE else None
+        alike = first is not None
+        tape = recorder.finish(first if alike else recorder.add_together(inputs))
         return likelihood_on(tape, responder, len(self.rows), alike, first_bound, n_bounds), nodes
 
     @property
@@ -59,9 +59,8 @@ class Design:
         return respond_to(responder, inputs, log=log).reshape(len(theta), len(self.rows), -1)
 
     def _marked(self, rows: Array) -> Array:
-        where = np.zeros(self.terms.types.strengths.shape, bool)
-        where[rows] = True
-        return where
+        n_types, m = self.terms.types.strengths.shape
+        return (np.bincount(rows, minlength=n_types) > 0).repeat(m).reshape(n_types, m)
 
     def _places(self, alternative: int) -> tuple[Array, Array]:
         return self.rows, np.full(len(self.rows), alternative)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +22,20 @@ class Block:
 
 
 class Part(NamedTuple):
+    """Each element takes the row of `weights` that it `picks`, times its `factor`. A long design is so not copied."""
+
     block: Block
-    nodes: Array  # elements x terms, or just terms if all elements have the same
-    weight: Array  # elements x terms
+    nodes: Array  # rows x terms, or just terms if all rows have the same
+    weights: Array  # rows x terms
+    picks: Array
+    factor: Array
+
+    def spelled_out(self) -> tuple[Array, Array]:
+        """The nodes and their weights, as elements x terms."""
+        weights = self.weights.take(self.picks, 0) * self.factor[:, None]
+        return self.nodes.take(self.picks, 0) if self.nodes.ndim == 2 else self.nodes[None].repeat(
+            len(weights), 0
+        ), weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +53,7 @@ class Expression:
     def __getitem__(self, picks: Array | list[int] | slice) -> Expression:
         picks = np.arange(len(self))[picks] if isinstance(picks, slice) else picks
         parts = tuple(
-            Part(block, index.take(picks, 0) if index.ndim == 2 else index, weight.take(picks, 0))
-            for block, index, weight in self.parts
+            part._replace(picks=part.picks.take(picks), factor=part.factor.take(picks)) for part in self.parts
         )
         return Expression(parts, self.offset.take(picks))
 
@@ -56,9 +65,7 @@ class Expression:
     def __mul__(self, other: Expression | Array | float) -> Expression:
         if isinstance(other, Expression):
             return _nodes(Block(PRODUCT, len(self), (self, other)))
-        factor = np.asarray(other, float)[:, None] if np.ndim(other) else other
-        parts = tuple(Part(block, index, weight * factor) for block, index, weight in self.parts)
-        return Expression(parts, self.offset * other)
+        return Expression(tuple(part._replace(factor=part.factor * other) for part in self.parts), self.offset * other)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -68,13 +75,10 @@ class Expression:
     def __rsub__(self, other: Array | float) -> Expression:
         return self * -1.0 + other
 
-    @cached_property
-    def common_terms(self) -> list[tuple[int, Array]] | None:
-        """If all elements are sums of the same parameters: each that is used, and its weight in each element."""
-        if any(block is not THETA or index.ndim == 2 for block, index, _ in self.parts):
-            return None
-        columns = ((j, weight[:, i]) for _, index, weight in self.parts for i, j in enumerate(index))
-        return [(j, column) for j, column in columns if column[:: len(self) // 64 + 1].any() or column.any()]
+    @property
+    def alike(self) -> bool:
+        """Whether all elements are sums of the same parameters."""
+        return all(part.block is THETA and part.nodes.ndim == 1 for part in self.parts)
 
     def through(self, operation: int) -> Expression:
         return _nodes(Block(operation, len(self), (self,)))
@@ -88,8 +92,7 @@ class Expression:
         sizes = np.bincount(groups)
         order, slots = np.argsort(groups, kind="stable"), np.arange(sizes.max())
         index = order[np.minimum((np.cumsum(sizes) - sizes)[:, None] + slots, len(order) - 1)]
-        part = Part(Block(SUM, len(self), (self,)), index, (slots < sizes[:, None]) / sizes[:, None])
-        return Expression((part,), np.zeros(len(sizes)))
+        return _sums(Block(SUM, len(self), (self,)), index, (slots < sizes[:, None]) / sizes[:, None])
 
 
 THETA = Block(PARAMETER, 0)  # the parameters themselves; a tape is told how many there are
@@ -102,9 +105,13 @@ def linear(matrix: Array, block: Block = THETA, first: int = 0) -> Expression:
     else:
         index = np.argsort(matrix == 0, axis=1, kind="stable")[:, : np.count_nonzero(matrix, 1).max(initial=0)]
         matrix = np.take_along_axis(matrix, index, 1)
-    return Expression((Part(block, index + first, matrix),), np.zeros(len(matrix)))
+    return _sums(block, index + first, matrix)
 
 
 def _nodes(block: Block) -> Expression:
-    part = Part(block, np.arange(block.size)[:, None], np.ones((block.size, 1)))
-    return Expression((part,), np.zeros(block.size))
+    return _sums(block, np.arange(block.size)[:, None], np.ones((block.size, 1)))
+
+
+def _sums(block: Block, nodes: Array, weights: Array) -> Expression:
+    count = len(weights)
+    return Expression((Part(block, nodes, weights, np.arange(count), np.ones(count)),), np.zeros(count))

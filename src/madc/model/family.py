@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from madc import limits
-from madc.arrays import Array, distinct_rows, independent_columns, null_space, triangle
+from madc.arrays import Array, blocks, distinct_rows, independent_columns, null_space, triangle
 from madc.data.column import FEW_VALUES, Column
 from madc.data.trial_types import LOCATION, STRENGTH, TrialTypes, condition_label
 from madc.errors import ModelError, listing
@@ -173,16 +173,16 @@ class Family:
         """The same function of θ on other trial types."""
         cells = find_cells(types, tuple(self.cells.conditions), where)
         full = self.coding.matrix(cells.conditions, len(cells))
-        blocks, known = [], np.zeros(len(cells), bool)
+        pieces, known = [], np.zeros(len(cells), bool)
         for stratum in self.strata:
             inside = _members(cells, stratum.strength)
             known |= inside & (np.abs(full @ stratum.unseen).sum(1) < 1e-7)
-            blocks.append(full[:, stratum.kept] * inside[:, None])
+            pieces.append(full[:, stratum.kept] * inside[:, None])
         if not known.all():
             remedy = " A curve, such as naka-rushton, predicts at new strengths." * (self.kind.name == "d")
             missing = np.array(cells.names(self.kind.name))[~known]
             raise ModelError(f"The fit says nothing of {listing(missing)}: the data had no such trials.{remedy}")
-        matrix = np.hstack(blocks)
+        matrix = np.hstack(pieces)
         by_cell = Affine(_tidied(matrix @ self.by_coefficient.matrix), matrix @ self.by_coefficient.offset)
         return replace(self, cells=cells, by_cell=by_cell)
 
@@ -231,7 +231,9 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
             by_cell[columns, columns] = 1 / scale
         else:
             basis, columns = _well_scaled(part, scale, factor[:, stratum.kept]), own
-            by_cell[inside, start : start + len(own)] = part @ basis
+            rows = np.arange(len(cells))[inside]
+            for block in blocks(len(part), 2048):  # a long product would set BLAS's threads spinning
+                by_cell[rows[block] if by_strength else block, start : start + len(own)] = part[block] @ basis
         by_coefficient[own[:, None], columns] = _tidied(basis)
         start += len(own)
     return Family(

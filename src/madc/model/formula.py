@@ -114,6 +114,7 @@ class Coding:
                 for name, column in conditions.items()
             },
             index=range(n_rows),
+            copy=False,
         )
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):

@@ -1,13 +1,14 @@
 """Laying expressions out on a tape."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from madc.arrays import Array, blocks
+from madc.arrays import Array
 from madc.compiled import entry
-from madc.model.expression import PRODUCT, SUM, THETA, Block, Expression
+from madc.model.expression import PRODUCT, SUM, THETA, Block, Expression, Part
 from madc.model.tape import INDEX, Tape
 
 
@@ -23,40 +24,51 @@ class Recorder:
     def add(self, expression: Expression, operation: int = SUM) -> Array:
         """The nodes that hold the elements of an expression."""
         none = np.empty((len(expression), 0), int)
-        index = [np.broadcast_to(nodes + self._start(block), weight.shape) for block, nodes, weight in expression.parts]
-        weight = np.hstack([none, *(part.weight for part in expression.parts)], dtype=float)
+        spelled = [(self._start(part.block), *part.spelled_out()) for part in expression.parts]
+        index = np.hstack([none, *(start + nodes for start, nodes, _ in spelled)])
+        weight = np.hstack([none, *(weight for *_, weight in spelled)], dtype=float)
         used = np.flatnonzero(weight != 0)
         lengths = np.bincount(used // max(weight.shape[1], 1), minlength=len(expression))
-        return self._append(
-            operation, expression.offset, lengths, [np.hstack([none, *index]).take(used)], [weight.take(used)]
-        )
+        return self._append(operation, expression.offset, lengths, partial(_copy, index.take(used), weight.take(used)))
 
-    def add_together(self, expressions: Sequence[Expression], *, alike: bool = False) -> int:
-        """The first of one run of nodes that holds several expressions, with no shared blocks in between.
-
-        If `alike`, each element has all of its expression's common terms, even where their weight is 0.
-        """
+    def add_together(self, expressions: Sequence[Expression]) -> int:
+        """The first of one run of nodes that holds several expressions, with no shared blocks in between."""
         for expression in expressions:
             for part in expression.parts:
                 self._start(part.block)
         first = self.size
         for expression in expressions:
-            if alike and (terms := expression.common_terms):
-                index = np.broadcast_to(np.array([j for j, _ in terms]), (len(expression), len(terms)))
-                self._append(SUM, expression.offset, len(terms), index.T, [column for _, column in terms])
-            else:
-                self.add(expression)
+            self.add(expression)
+        return first
+
+    def add_alike(self, expressions: Sequence[Expression], most_terms: int) -> int | None:
+        """As `add_together`, but an expression's elements all get the same terms, even where their weight is 0.
+
+        Nothing is added if the expressions are not `alike`, or would have too many terms between them.
+        """
+        if not all(expression.alike for expression in expressions):
+            return None
+        terms = [
+            [(part, np.flatnonzero(_in_use(part.weights, part.picks, part.factor))) for part in expression.parts]
+            for expression in expressions
+        ]
+        counts, first = [sum(len(columns) for _, columns in own) for own in terms], self.size
+        if sum(counts) > most_terms:
+            return None
+        for expression, own, count in zip(expressions, terms, counts, strict=True):
+            self._append(SUM, expression.offset, count, partial(_copy_alike, own, (len(expression), count)))
         return first
 
     def finish(self, n_traced: int | None = None) -> Tape:
         """Nodes from `n_traced` on get no slopes."""
         operation, offset, lengths = map(np.concatenate, zip(*(piece[:3] for piece in self._pieces), strict=True))
-        operand, weight = (
-            _interleaved([piece[i] for piece in self._pieces], kind) for i, kind in ((3, INDEX), (4, float))
-        )
         n_traced = self.size if n_traced is None else n_traced
         edges = np.zeros(self.size + 1, INDEX)
         np.cumsum(lengths, out=edges[1:])
+        operand, weight, node = np.empty(edges[-1], INDEX), np.empty(edges[-1]), 0
+        for _, own, _, write in self._pieces:
+            write(*(whole[edges[node] : edges[node + len(own)]] for whole in (operand, weight)))
+            node += len(own)
         span, curved = np.zeros(n_traced + 1, INDEX), np.zeros(self.size, bool)
         room = 3 * int(edges[n_traced]) + n_traced
         while True:
@@ -70,31 +82,49 @@ class Recorder:
         if block not in self._starts:
             if block.operation == PRODUCT:
                 factors = np.array([self.add(expression) for expression in block.operands])
-                self._append(PRODUCT, np.zeros(block.size), 2, factors, np.ones(factors.shape))
+                self._append(PRODUCT, np.zeros(block.size), 2, partial(_copy, factors.T.ravel(), 1.0))
             else:
                 self.add(block.operands[0], block.operation)
             self._starts[block] = self.size - block.size
         return self._starts[block]
 
-    def _append(self, operation: int, offset: Array, lengths: Any, operands: Any, weights: Any) -> Array:
-        """The operands and their weights each come as arrays that take turns: one, or one for each term."""
+    def _append(self, operation: int, offset: Array, lengths: Any, write: Callable[[Array, Array], None]) -> Array:
+        """`write` fills in the operands and their weights once they have room, so that long ones are copied once."""
         lengths = np.broadcast_to(np.asarray(lengths, INDEX), len(offset))
-        self._pieces.append((np.full(len(offset), operation, np.int8), offset, lengths, operands, weights))
+        self._pieces.append((np.full(len(offset), operation, np.int8), offset, lengths, write))
         self.size += len(offset)
         return np.arange(self.size - len(offset), self.size)
 
 
-def _interleaved(pieces: list[Any], kind: type) -> Array:
-    """The pieces end to end, each with its arrays taking turns. They can be long, so they are copied only once."""
-    joined: Array = np.empty(sum(len(piece) * len(piece[0]) for piece in pieces), kind)
-    end = 0
-    for piece in pieces:
-        own = joined[end : end + len(piece) * len(piece[0])].reshape(-1, len(piece))
-        end += own.size
-        for block in blocks(len(own), 4096):
-            for j, column in enumerate(piece):
-                own[block, j] = column[block]
-    return joined
+def _copy(nodes: Array, weights: Array | float, operand: Array, weight: Array) -> None:
+    operand[:], weight[:] = nodes, weights
+
+
+def _copy_alike(terms: list[tuple[Part, Array]], shape: tuple[int, int], operand: Array, weight: Array) -> None:
+    first = 0
+    operand, weight = operand.reshape(shape), weight.reshape(shape)
+    for part, columns in terms:
+        _copy_columns(part.nodes, part.weights, part.picks, part.factor, columns, first, operand, weight)
+        first += len(columns)
+
+
+@entry
+def _copy_columns(
+    nodes: Array, weights: Array, picks: Array, factor: Array, columns: Array, first: int, operand: Array, weight: Array
+) -> None:
+    for i in range(len(picks)):
+        for at in range(len(columns)):
+            operand[i, first + at] = nodes[columns[at]]
+            weight[i, first + at] = weights[picks[i], columns[at]] * factor[i]
+
+
+@entry
+def _in_use(weights: Array, picks: Array, factor: Array) -> Array:
+    used = np.zeros(weights.shape[1], np.bool_)
+    for i in range(len(picks)):
+        for j in range(len(used)):
+            used[j] |= weights[picks[i], j] * factor[i] != 0
+    return used
 
 
 @entry
