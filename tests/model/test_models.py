@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import madc
+from madc.fitting.solution import solve
 from studies import paper
 from tests.support import CEILING, REFERENCE, S2B, laser, trials_of
 
@@ -180,3 +181,26 @@ def test_a_step_has_its_midpoint_confined_and_not_at_infinity():
     table = madc.fit(REFERENCE / "lab_table.mat", madc.Model(psychophysical="naka-rushton")).summary()
     assert table.loc["n[1]", "estimate"] == np.inf and not np.isinf(table.loc["x50[1]", "estimate"])
     assert 0.1 < table.loc["x50[1]", "lower"] < table.loc["x50[1]", "upper"] == pytest.approx(0.25, abs=0.01)
+
+
+def curves_on_few_trials(m, count):
+    model, truth = madc.Model(psychophysical="naka-rushton"), {"dmax": 2.6, "n": 2, "x50": 0.35, "c": 1.1}
+    experiment = madc.Experiment(
+        alternatives=m, strengths=[0.1, 0.3, 0.55, 0.8, 1], trials=150 * m, model=model, parameters=truth
+    )
+    fitted = madc.fit(madc.simulate(experiment, seed=1), model).solution
+    return fitted.design, fitted.simulate(count, np.random.default_rng(0))[0]
+
+
+def test_one_awkward_curve_does_not_hold_up_the_others():
+    design, tables = curves_on_few_trials(6, 100)
+    summits = solve(design, tables, starts=design.terms.starts[None, :1]).summits
+    again = solve(design, tables, starts=summits.theta[:, None]).summits
+    assert summits.converged.all() and (again.value - summits.value).max() < 1e-5
+    assert np.abs(summits.theta).max() > 10  # some curves do run to infinity
+
+
+def test_jeffreys_penalty_keeps_curves_ordinary():
+    design, tables = curves_on_few_trials(2, 30)
+    penalised = solve(design, tables, jeffreys=True)
+    assert np.abs(penalised.theta).max() < 4 < np.abs(penalised.unpenalised.theta).max()

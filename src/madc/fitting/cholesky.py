@@ -8,6 +8,7 @@ import math
 
 from madc.compiled import Pointer, inlined, kernel
 from madc.lanes import Lanes, lanes, sqrt, where
+from madc.rules.special import log
 
 
 @inlined
@@ -24,16 +25,21 @@ def fill_envelope(envelope: Pointer, size: int) -> None:
         envelope[i] = i * (i + 1) // 2
 
 
+@inlined
+def _rounding(diagonal: Lanes) -> Lanes:
+    return 1e-13 * diagonal + 1e-12
+
+
 @kernel
 def factorise(matrix: Pointer, envelope: Pointer, size: int, free: Pointer, damping: Lanes, factor: Pointer) -> Lanes:
-    """Factorise the `free` rows and columns, plus damping. Returns the least pivot.
+    """Factorise the rows and columns whose `free` is above 0, plus `free` times the damping. Returns the least pivot.
 
     The factor's diagonal holds reciprocals, and 0 where a parameter is held.
     """
     least = lanes(math.inf)
     for i in range(size):
         (row, first), fitted = row_of(envelope, i), free[i] > 0
-        ridge = damping + 1e-13 * matrix[row + i] + 1e-12
+        ridge = damping * free[i] + _rounding(matrix[row + i])
         pivot = matrix[row + i] + ridge
         for j in range(first, i):
             (above, start), total = row_of(envelope, j), matrix[row + j]
@@ -43,8 +49,20 @@ def factorise(matrix: Pointer, envelope: Pointer, size: int, free: Pointer, damp
             pivot -= factor[row + j] * factor[row + j]
         pivot = max(ridge, pivot)
         factor[row + i] = where(fitted, 1 / sqrt(pivot), 0.0)
-        least = where(fitted, min(least, pivot - damping), least)
+        least = where(fitted, min(least, pivot - damping * free[i]), least)
     return least
+
+
+@inlined
+def half_log_determinant(matrix: Pointer, envelope: Pointer, size: int, free: Pointer, factor: Pointer) -> Lanes:
+    """Of the `free` rows and columns. It is −∞ where a pivot is lost in rounding, which would otherwise prop it up."""
+    factorise(matrix, envelope, size, free, lanes(0.0), factor)
+    total = lanes(0.0)
+    for i in range(size):
+        reciprocal = factor[envelope[i + 1] - 1]
+        lost = 100 * _rounding(matrix[envelope[i + 1] - 1]) * reciprocal * reciprocal > 1
+        total -= where(free[i] > 0, where(lost, math.inf, log(reciprocal)), 0.0)
+    return total
 
 
 @kernel

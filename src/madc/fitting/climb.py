@@ -11,7 +11,8 @@ from madc.model.layout import Likelihood
 from madc.rules.special import expm1
 
 _TOLERANCE = 1e-8  # in log-likelihood that is still to be gained
-_MOST_STEPS, _WINDOW = 3000, 40
+_MOST_STEPS, _WINDOW, _PLAIN_TURNS = 3000, 40, 6
+REMEMBERED = 7  # vectors like θ in `memory`
 _FAR_OUT = 30.0
 
 
@@ -58,6 +59,7 @@ def advance(
     size, fresh = model.tape.n_parameters, last.turn == 0
     step, moved = memory, shifted(memory, size)
     last_step, last_gradient = shifted(memory, 2 * size), shifted(memory, 3 * size)
+    share, heading, shared = shifted(memory, 4 * size), shifted(memory, 5 * size), shifted(memory, 6 * size)
     unjudged = fresh | last.outside
     improved = unjudged | (reached >= last.value - noise)
     correcting = ~(improved | last.corrected | last.hurried) & (reached > -math.inf)
@@ -84,7 +86,11 @@ def advance(
     if anywhere(correcting):
         damping = where(correcting, 10 * last.gain / (dot(moved, moved, size) + 1e-300), damping)
     stepping, limit = ~(content | correcting), where(outside, 1e9, radius)
-    gain, length, damping, pivot = propose(model, trial, tasks.free, tasks.busy & ~content, limit, damping, room, step)
+    for j in range(size):
+        share[j] = where(fresh, 1.0, share[j])
+        shared[j] = tasks.free[j] * where(correcting | outside, 1.0, share[j])
+    gain, length, damping, pivot = propose(model, trial, shared, tasks.busy & ~content, limit, damping, room, step)
+    _share_damping(stepping & improved, last.turn >= _PLAIN_TURNS, size, step, heading, share)
     gain, length = where(stepping, gain, last.gain), where(stepping, length, last.length)
     pivot = where(stepping, pivot, where(fresh, 0.0, last.pivot))
     plain, lost = improved & (damping == 0) & ~outside, stepping & ~(abs(gain + value) < math.inf)
@@ -118,6 +124,17 @@ def advance(
     last_gain, converged = where(plain, gain, 0.0), content | arrived
     climb = Climb(last.turn + 1, value, earlier, radius, length, gain, last_gain, pivot, outside, hurried, correcting)
     return climb, converged | lost | (climb.turn >= _MOST_STEPS), converged
+
+
+@inlined
+def _share_damping(moving: Mask, late: Mask, size: int, step: Pointer, heading: Pointer, share: Pointer) -> None:
+    """A θ that keeps its heading gets less of the damping, and one that turns back gets more.
+
+    Otherwise one curve that needs short steps would hold up another's long way along a ridge.
+    """
+    for j in range(size):
+        adapted = where(step[j] * heading[j] > 0, max(share[j] / 2, 1e-8), min(4 * share[j], 1.0))
+        share[j], heading[j] = where(moving & late, adapted, share[j]), where(moving, step[j], heading[j])
 
 
 @inlined

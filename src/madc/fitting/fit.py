@@ -22,14 +22,14 @@ from madc.fitting.goodness import Goodness, goodness_of_fit, residuals
 from madc.fitting.identifiability import estimable
 from madc.fitting.prediction import at_conditions, contrast, predict, thresholds
 from madc.fitting.reasons import explain
-from madc.fitting.solution import Solution, solve
+from madc.fitting.solution import Solution, penalise, solve
 from madc.fitting.study import Result, Study
 from madc.fitting.tables import index_of, summarise
 from madc.model.design import Design
 from madc.model.measures import measures
 from madc.model.quantities import Quantities
 
-_CHEAP_PENALTY = 2e7  # parameters x cells x responses; past this, bias reduction waits to be asked for
+_CHEAP_PENALTY = 2e7  # starts x parameters x cells x responses; past this, bias reduction waits to be asked for
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -89,11 +89,12 @@ class Fit(Result):
     @cached_property
     def bias_reduced(self) -> pd.Series | None:
         """Estimates with Jeffreys's penalty, where some are infinite without it and the model allows it."""
-        infinite = (self.default_summary["status"] == "infinite").any()
-        cost = self.solution.theta.size * self.counts.size * self.counts.shape[1] if infinite else math.inf
-        if cost > _CHEAP_PENALTY or self.model.fits_slips:
+        if self.model.fits_slips or not (self.default_summary["status"] == "infinite").any():
             return None
-        penalised = solve(self.solution.design, self.counts[None], jeffreys=True)
+        starts = self.study.terms.starts
+        if starts.size * self.counts.size * self.counts.shape[1] > _CHEAP_PENALTY / (1 if self.model.concave else 4):
+            return None
+        penalised = penalise(self.solution, starts[None])
         return pd.Series(Estimates(penalised, self.study.terms.parameters).values[0], self.params.index)
 
     @cached_property

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 from madc.arrays import Array
 from madc.compiled import Pointer, elements, inlined, kernel, shifted, stack
-from madc.fitting.cholesky import factorise, row_of
+from madc.fitting.cholesky import half_log_determinant, row_of
 from madc.lanes import WIDTH, Lanes, Mask, anywhere, holds, lane, lane_numbers, lanes, where
 from madc.model.layout import Likelihood
 from madc.model.likelihood import Workspace, log_likelihood
 from madc.model.multinomial import FISHER
-from madc.rules.special import log
 
 _NUDGE = 1e-4
 
@@ -75,10 +74,7 @@ def objective(
             model, counts, tasks.table, tasks.busy, theta, own, space, point.gradient, point.information
         )
         if turn < 0:
-            factorise(point.information, elements(model.envelope), size, tasks.free, lanes(0.0), factor)
-            penalty = lanes(0.0)
-            for i in range(size):
-                penalty -= where(tasks.free[i] > 0, log(factor[model.envelope[i + 1] - 1]), 0.0)
+            penalty = half_log_determinant(point.information, elements(model.envelope), size, tasks.free, factor)
         if j >= 0:
             theta[j] = kept
             tilt[j] = penalty / (2 * nudge) + (lanes(0.0) if nudge > 0 else tilt[j])

@@ -7,7 +7,7 @@ import numpy as np
 
 from madc.arrays import Array
 from madc.compiled import entry, inside, new_room, shifted, stack
-from madc.fitting.climb import Climb, advance, unstarted
+from madc.fitting.climb import REMEMBERED, Climb, advance, unstarted
 from madc.fitting.objective import Tasks, objective, point_at, point_size
 from madc.fitting.step import step_room_size
 from madc.lanes import WIDTH, anywhere, gather, holds, lane, lane_numbers, lanes, where
@@ -112,7 +112,7 @@ def _work(
     """
     size, cells = model.tape.n_parameters, model.n_rows * model.responder.n_responses
     trial, best = point_at(model, inside(room)), point_at(model, shifted(inside(room), each))
-    step_room, memory, fitted = shifted(best.theta, each), stack(4 * size), stack(size)
+    step_room, memory, fitted = shifted(best.theta, each), stack(REMEMBERED * size), stack(size)
     space, climb = workspace(model, shifted(step_room, for_steps)), unstarted()
     task, table, trials, waiting = lanes(first), lanes(tables[first] if first < last else 0), lanes(0.0), first
     node, target, stiffness, enough, busy = lanes(0), lanes(0.0), lanes(0.0), lanes(math.inf), task < 0

@@ -114,10 +114,14 @@ def solve(
     plain = Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, False, None))
     if thorough:
         _search_further(plain)
-    if not jeffreys:
-        return plain
+    return penalise(plain, starts) if jeffreys else plain
+
+
+def penalise(plain: Solution, starts: Array) -> Solution:
+    """The fit with Jeffreys's penalty."""
+    design, counts, tables = plain.design, plain.counts, np.arange(len(plain))
     # The penalty is a determinant, which a parameter with no trials would send to 0.
-    free = free * estimable(design, counts)
+    free = plain.free * estimable(design, counts)
     return Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, True, None), plain)
 
 

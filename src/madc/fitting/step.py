@@ -44,6 +44,7 @@ def propose(
 ) -> tuple[Lanes, Lanes, Lanes, Lanes]:
     """Fill in a step no longer than `radius`, damped as Levenberg and Marquardt do.
 
+    `free` is each θ's share of the damping, or 0 where it is held.
     Returns the gain that it promises, its length, the damping, and the least pivot of the information.
     """
     size, envelope = model.tape.n_parameters, elements(model.envelope)
@@ -65,7 +66,10 @@ def propose(
         long = busy & (excess > 1)
         if not anywhere(wild | long):
             break
-        raised = 2 * damping + abs(gain) / dot(step, step, size) * (1.2 * excess - 1)
+        damped_square = lanes(0.0)
+        for j in range(size):
+            damped_square += free[j] * step[j] * step[j]
+        raised = 2 * damping + abs(gain) / damped_square * (1.2 * excess - 1)
         damping = where(wild, 30 * damping + 1e-9, where(long, raised, damping))
     return gain / 2, length, damping, pivot
 
