@@ -8,11 +8,9 @@ import pandas as pd
 
 import madc
 from benchmarks import paper
-from benchmarks.timing import Ratio, agreement, duration, side_by_side, timed, varied_tables
+from benchmarks.timing import Ratio, agreement, duration, kernel_pass, side_by_side, timed, varied_tables
 from madc.fitting.solution import solve
-from madc.fitting.study import plain_design
 from madc.rules.catalogue import RULES
-from madc.rules.probabilities import respond_to
 
 
 def single() -> Iterator[Ratio]:
@@ -20,7 +18,11 @@ def single() -> Iterator[Ratio]:
         tables = varied_tables(m, count)
         theirs, slow = timed(lambda own: [paper.fit(table) for table in own], tables, repeats=1, warm=False)
         ours, fast = timed(lambda own: [madc.fit(table).params for table in own], tables, repeats=200)
-        detail = f"{duration(ours / count)} against {duration(theirs / count)}; {agreement(fast, slow, 1e-3)}"
+        floor = timed(kernel_pass(varied_tables(m, 128)), repeats=200)[0] / 128  # too few tables for a second core
+        detail = (
+            f"{duration(ours / count)}, or {ours / count / floor:.0f} passes, against {duration(theirs / count)}; "
+            f"{agreement(fast, slow, 1e-3)}"
+        )
         yield Ratio(f"One fit, m = {m}: times faster than the paper's method", theirs / ours, "1,000", detail)
 
 
@@ -29,19 +31,16 @@ def batch() -> Iterator[Ratio]:
 
     for m in (2, 4, 8):
         tables = varied_tables(m, 10_000)
-        estimates = madc.fit_many(tables).params.to_numpy()[:, None]
-        margins = np.eye(m + 1, m) * estimates[..., :m] - estimates[..., m:]
 
         def in_pieces(size: int, own: np.ndarray = tables) -> np.ndarray:
             return np.concatenate([in_jax.fit_many(piece) for piece in np.split(own, len(own) // size)])
 
         # Smaller pieces stay in the cache and wait less for their slowest table.
         best_size = min((100, 250, 1000), key=lambda size: timed(in_pieces, size, repeats=2)[0])
-        how = plain_design(madc.Model(), m, m + 1).likelihood.responder
         (ours, fast), (tuned, slow), (floor, _) = side_by_side(
             lambda own=tables: madc.fit_many(own).params,
             partial(in_pieces, best_size),
-            partial(respond_to, how, margins.reshape(-1, m), log=True),
+            kernel_pass(tables),
         )
         whole = timed(in_pieces, len(tables), repeats=2)[0]
         detail = (
@@ -49,7 +48,7 @@ def batch() -> Iterator[Ratio]:
             f"{agreement(fast, slow, 1e-3)}"
         )
         yield Ratio(f"10,000 tables, m = {m}: times faster than JAX in one `vmap`", whole / ours, "10", detail)
-        detail = f"against {duration(tuned / len(tables))}; madc takes {ours / floor:.1f} passes of its kernel"
+        detail = f"against {duration(tuned / len(tables))}; madc takes {ours / floor:.1f} passes"
         yield Ratio("The same, with JAX at its best batch size", tuned / ours, "30", detail)
 
 

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Iterator
+from itertools import count
+from unittest.mock import patch
 
 import numpy as np
 
 import madc
-from benchmarks.timing import Ratio, duration
+from benchmarks.timing import Ratio, duration, kernel_pass, timed
 from madc.bayes.diagnostics import summarise_draws
+from madc.bayes.target import Target
 
 M, SUBJECTS = 4, 30
 
@@ -58,6 +61,19 @@ def _with_numpyro(counts: np.ndarray, draws: int, by_hand: bool) -> tuple[float,
     return seconds - compiling, values
 
 
+def _gradients_taken(frame) -> int:
+    """From a second run with the same seed, since counting slows the sampler."""
+    calls, density = count(), Target.density
+
+    def counting(target):
+        own = density(target)
+        return lambda x: (next(calls), own(x))[1]
+
+    with patch.object(Target, "density", counting):
+        madc.sample(frame)
+    return next(calls)
+
+
 def hierarchy() -> Iterator[Ratio]:
     experiment = madc.Experiment(
         alternatives=M,
@@ -72,6 +88,7 @@ def hierarchy() -> Iterator[Ratio]:
     start = time.perf_counter()
     posterior = madc.sample(frame)
     ours, summary = time.perf_counter() - start, posterior.summary().filter(regex=r"^(?!cor)", axis=0)
+    floor = _gradients_taken(frame) * timed(kernel_pass(np.tile(posterior.counts, (1000, 1, 1))))[0] / 1000
     plain = "30 subjects, m = 4: least effective sample size a second, times NumPyro's"
     for by_hand, what in enumerate((plain, "The same, with NumPyro given the analytic Jacobian")):
         theirs, values = _with_numpyro(posterior.counts, 1000, by_hand)
@@ -84,12 +101,8 @@ def hierarchy() -> Iterator[Ratio]:
             )
         rates = summary["ess"].min() / ours, other["ess"].min() / theirs
         detail = (
-            f"{rates[0]:.0f} a second ({duration(ours)}, checks included) against {rates[1]:.1f} ({duration(theirs)}); "
+            f"{rates[0]:.0f} a second against {rates[1]:.1f} ({duration(theirs)}); "
             f"means within {apart:.1f} Monte Carlo errors"
         )
-        yield Ratio(
-            what,
-            rates[0] / rates[1],
-            "30",
-            detail,
-        )
+        cost = f"; madc takes {duration(ours)} with its checks, or {ours / floor:.0f} passes a gradient"
+        yield Ratio(what, rates[0] / rates[1], "30", detail + cost * (not by_hand))

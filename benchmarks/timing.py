@@ -6,6 +6,8 @@ import numpy as np
 
 import madc
 from madc.arrays import Array
+from madc.fitting.study import plain_design
+from madc.rules.probabilities import respond_to
 
 
 class Ratio(NamedTuple):
@@ -63,3 +65,11 @@ def varied_tables(m: int, count: int, seed: int = 0) -> Array:
     d, c = random.uniform(0.5, 2, (count, 1, m)), random.uniform(0.25, 1.25, (count, 1, m))
     p = madc.probabilities(d * np.eye(m + 1, m), c)
     return random.multinomial(random.integers(100, 1001, (count, m + 1)), p / p.sum(-1, keepdims=True)).astype(float)
+
+
+def kernel_pass(tables: Array) -> Callable[[], Any]:
+    """The floor: a job that only finds the probabilities of these tables, with derivatives, at their estimates."""
+    m, estimates = tables.shape[1] - 1, madc.fit_many(tables).params.to_numpy()[:, None]
+    margins = (np.eye(m + 1, m) * estimates[..., :m] - estimates[..., m:]).reshape(-1, m)
+    how = plain_design(madc.Model(), m, m + 1).likelihood.responder
+    return lambda: respond_to(how, margins, log=True)

@@ -72,7 +72,9 @@ def bootstrap() -> Iterator[Ratio]:
     tables = varied_tables(4, 10_000)
     fit, bare = madc.fit(tables[0]), timed(lambda: madc.fit_many(tables).params)[0]
     ours = timed(lambda: fit.bootstrap(10_000).summary())[0]
-    yield Ratio("10,000 bootstrap refits, m = 4: times `fit_many`", ours / bare, "at most 2", duration(ours))
+    drawing = timed(fit.solution.simulate, 10_000, np.random.default_rng(0))[0]
+    detail = f"{duration(ours)}, of which NumPy takes {duration(drawing)} to draw the tables"
+    yield Ratio("10,000 bootstrap refits, m = 4: times `fit_many`", ours / bare, "at most 2", detail)
 
 
 def effect() -> Iterator[Ratio]:
