@@ -8,9 +8,9 @@ import numpy as np
 
 from madc.arrays import Array
 from madc.fitting.curvature import HUGE_ERROR, ON_BOUND, covariance, fisher_information, pressed_bounds
-from madc.fitting.optimiser import Tethers
+from madc.fitting.optimiser import FLAT_PIVOT, Tethers
 from madc.fitting.profile import Search, profile_limits
-from madc.fitting.solution import FLAT_PIVOT, Solution
+from madc.fitting.solution import Solution
 from madc.model.layout import Likelihood
 from madc.model.quantities import Quantities
 

@@ -1,7 +1,8 @@
-"""A start for each table of a batch, from its own counts. It saves about a third of the optimiser's steps.
+"""A start for each table, from its own counts. It saves about a third of the optimiser's steps.
 
 Near an ordinary θ each log probability is nearly linear, so a regression on the log counts lands close to the
 maximum, as Berkson's minimum logit χ² does. The regression's weights are the same for every table.
+A long table starts instead from the fit to a sample of its trial types.
 """
 
 from functools import lru_cache
@@ -10,6 +11,8 @@ import numpy as np
 
 from madc.arrays import Array
 from madc.compiled import entry, stack
+from madc.fitting.identifiability import LONG_TABLE, sampled
+from madc.fitting.optimiser import FLAT_PIVOT, maximise
 from madc.lanes import WIDTH, gather, lane, lane_numbers, lanes, where
 from madc.model.design import Design
 from madc.rules.special import log
@@ -21,8 +24,13 @@ _FEWEST_TRIALS, _FARTHEST = 10, 3.0
 def first_guesses(design: Design, counts: Array, free: Array) -> Array:
     """Tables (or 1) x starts x θ."""
     starts = design.terms.starts
-    worthwhile = len(counts) >= _FEWEST_TABLES and 0 < counts[0].size * starts.size <= _MOST_WEIGHTS
-    if not (worthwhile and design.terms.concave and free.all()) or design.likelihood.n_bounds:
+    if not (design.terms.concave and starts.size and free.all()) or design.likelihood.n_bounds:
+        return starts[None]
+    if counts.shape[1] > LONG_TABLE:
+        sample, tables = counts * sampled(counts.shape[1])[:, None], np.arange(len(counts))
+        rough = maximise(design.likelihood, sample, tables, starts.repeat(len(counts), 0), free)
+        return np.where((rough.converged & (rough.pivot > FLAT_PIVOT))[:, None], rough.theta, starts)[:, None]
+    if len(counts) < _FEWEST_TABLES or counts[0].size * starts.size > _MOST_WEIGHTS:
         return starts[None]
     guesses = np.empty((len(counts), 1, starts.size))
     _guess(counts, starts[0], *_regression(design), guesses)

@@ -11,7 +11,12 @@ from madc.fitting.optimiser import evaluate
 from madc.model.design import Design
 
 _NULL = 1e-11  # relative to the largest eigenvalue of the information, once its diagonal is 1
-_LONG_TABLE = 10_000
+LONG_TABLE = 10_000
+
+
+def sampled(n_types: int) -> Array:
+    """A sixteenth of a long table's trial types, in runs that fill the lanes."""
+    return np.arange(n_types) & 255 < 16
 
 
 def ordinary_point(design: Design) -> Array:
@@ -64,8 +69,8 @@ def degrees_of_freedom(design: Design, counts: Array, held: Array) -> Array:
 
 def require_identified(design: Design, present: Array) -> None:
     """Refuse a model whose parameters can trade off exactly on the trial types that are `present`."""
-    if len(present) > _LONG_TABLE:  # a sample that settles every θ is enough
-        sample = present & (np.arange(len(present)) & 255 < 16)
+    if len(present) > LONG_TABLE:  # a sample that settles every θ is enough
+        sample = present & sampled(len(present))
         if not any(part.any() for part in _directions(design, sample)[1:]):
             return
     theta, null, _ = _directions(design, present)

@@ -16,6 +16,7 @@ from madc.model.likelihood import workspace, workspace_size
 from madc.model.multinomial import FISHER, FOR_STEPS, NO_INFORMATION
 from madc.parallel import in_chunks
 
+FLAT_PIVOT = 1e-2  # below this, some direction may carry no information
 _NO_SPRINGS, _NO_DERIVATIVES = np.empty((0, 4)), np.empty((0, 0))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from madc.arrays import Array
 from madc.fitting.first_guess import first_guesses
 from madc.fitting.identifiability import estimable
-from madc.fitting.optimiser import Summits, Tethers, evaluate, maximise
+from madc.fitting.optimiser import FLAT_PIVOT, Summits, Tethers, evaluate, maximise
 from madc.model.design import Design
 from madc.model.layout import Likelihood
 
@@ -93,9 +93,6 @@ class Solution:
 
     def tethered(self, likelihood: Likelihood, tables: Array, starts: Array, tethers: Tethers) -> Summits:
         return best_of(likelihood, self.counts, tables, starts, self.free, self.penalised, tethers)
-
-
-FLAT_PIVOT = 1e-2  # below this, some direction may carry no information
 
 
 def solve(
