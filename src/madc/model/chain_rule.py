@@ -4,7 +4,7 @@
 """
 
 from madc.compiled import Pointer, inlined, shifted
-from madc.lanes import Lanes, gather, lanes, permuted
+from madc.lanes import Lanes, gather, lanes
 from madc.model.layout import Likelihood
 
 
@@ -68,15 +68,15 @@ def list_terms(model: Likelihood, input_of: Pointer, parameter_of: Pointer) -> N
 
 
 @inlined
-def alike_inputs(model: Likelihood, row: Lanes, source: Lanes, theta: Pointer, weights: Pointer, x: Pointer) -> None:
-    """The inputs on each lane's `row` with the θ of its `source`, and each term's weight."""
+def alike_inputs(model: Likelihood, row: Lanes, term_theta: Pointer, weights: Pointer, x: Pointer) -> None:
+    """The inputs on each lane's `row`, and each term's weight."""
     tape, count = model.tape, 0
     for k in range(model.responder.n_inputs):
         node = model.first_input + k * model.n_rows
         total, starts = gather(tape.offset, row, node), row * (tape.edges[node + 1] - tape.edges[node])
         for edge in range(tape.edges[node], tape.edges[node + 1]):
             weights[count] = gather(tape.weight, starts, edge)
-            total += weights[count] * permuted(theta[tape.operand[edge]], source)
+            total += weights[count] * term_theta[count]
             count += 1
         x[k] = total
 

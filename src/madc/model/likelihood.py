@@ -48,7 +48,7 @@ def log_likelihood(
     """Σ n·log p in the `busy` lanes. It leaves the tape's values and slopes in the workspace."""
     tape, how, informed, count = model.tape, model.responder, kind != NO_INFORMATION, model.common_terms
     size, n, n_inputs = tape.n_parameters, how.n_responses, how.n_inputs
-    x, seen, p, log_p, weight = stack(n_inputs), stack(n), stack(n), stack(n), stack(n)
+    x, seen, p, log_p, weight, term_theta = stack(n_inputs), stack(n), stack(n), stack(n), stack(n), stack(count)
     slot, listed, input_of, parameter_of = integers(size), integers(size), integers(count), integers(count)
     n_terms, n_entries = 1 + n_inputs + n_inputs * n_inputs * informed, model.envelope[size] * informed
     scores, terms = space.scratch, shifted(space.scratch, n * n_inputs)
@@ -59,12 +59,14 @@ def log_likelihood(
         gradient[j], slot[j] = 0.0, size
     for at in range(n_entries):
         information[at] = 0.0
+    n_busy, source, ahead, place = _share_out(busy)
     if count:
         list_terms(model, input_of, parameter_of)
+        for at in range(count):
+            term_theta[at] = permuted(theta[parameter_of[at]], source)
         for at in range(count * (count + 3) // 2):
             sums[at] = 0.0
 
-    n_busy, source, ahead, place = _share_out(busy)
     first_cell, total = permuted(table, source) * (model.n_rows * n), lanes(0.0)
     for first in range(0, model.n_rows, WIDTH // n_busy):
         n_rows = min(WIDTH // n_busy, model.n_rows - first)
@@ -75,10 +77,11 @@ def log_likelihood(
         if not anywhere(trials > 0):
             continue
         if count:
-            alike_inputs(model, rows, source, theta, weights, x)
+            alike_inputs(model, rows, term_theta, weights, x)
         for row in range(first, first if count else first + n_rows):
             for k in range(n_inputs):
-                own = permuted(weighted_sum(tape, model.first_input + k * model.n_rows + row, space.values), source)
+                own = weighted_sum(tape, model.first_input + k * model.n_rows + row, space.values)
+                own = permuted(own, source) if n_busy < WIDTH else own
                 x[k] = where(rows == row, own, x[k]) if row > first else own
         respond(how, x, seen, p, log_p, scores)
         terms_by_inputs(n, n_inputs, kind, seen, trials, p, log_p, scores, weight, terms)

@@ -6,7 +6,7 @@ import numpy as np
 
 from madc.arrays import Array
 from madc.compiled import Pointer, inlined
-from madc.lanes import Lanes, anywhere, sqrt, where
+from madc.lanes import Lanes, anywhere, lanes, sqrt, where
 from madc.rules.noise import ABOVE, PANEL
 
 MOST_NODES = 32
@@ -59,10 +59,11 @@ def lay_out(grid: Lanes, start: Lanes, width: Lanes, t: Pointer, weight: Pointer
     for number in range(LEGENDRE, -1, -1):
         own = grid == number
         if anywhere(own):
-            first, order = order == 0, max(order, ORDERS[number])
-            for j in range(order):
-                t[j] = where(own | first, start + width * NODES[number, j], t[j])
-                weight[j] = where(own | first, width * WEIGHTS[number, j], weight[j])
+            own_width = where(own, width, 0.0)  # the other lanes add 0, since a masked store is slow without AVX-512
+            for j in range(ORDERS[number]):
+                t[j] = own_width * NODES[number, j] + (t[j] if order else start)
+                weight[j] = own_width * WEIGHTS[number, j] + (weight[j] if order else lanes(0.0))
+            order = max(order, ORDERS[number])
     return order
 
 
