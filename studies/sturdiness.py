@@ -88,35 +88,33 @@ class Outcome(NamedTuple):
     tables: int
     not_converged: int
     unexplained: int
-    checked: int
     beaten: int
     worst: float
 
 
-def survey(model: madc.Model, m: int, count: int, checked: int, seed: int = 0) -> Outcome:
+def survey(model: madc.Model, m: int, count: int, seed: int = 0) -> Outcome:
+    """SciPy starts from every estimate, and afresh too: always if there may be several maxima, else for a tenth."""
     random = np.random.default_rng([seed, m])
     tables = awkward_tables(random, count, m, m + len(model.decision_rule.other_responses))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         fits = madc.fit_many(tables, model)
-        converged, gaps, unexplained = fits.converged.to_numpy(), [], 0
-        unexplained += int((fits.loglik.isna() & converged).sum())
+        converged, gaps = fits.converged.to_numpy(), []
+        loglik, missing = fits.loglik.to_numpy(), fits.params.isna()
+        unexplained = int((np.isnan(loglik) & converged).sum())
         fits.se  # noqa: B018 - must neither fail nor warn
-        for i in np.flatnonzero(converged & fits.params.isna().any(axis=1))[:checked]:
-            unexplained += not set(fits[i].params.index[fits[i].params.isna()]) <= fits[i].reasons.keys()
-    for i in np.flatnonzero(converged)[:checked]:
-        fit, values = fits[i], fits.study.terms.parameters
-        found = values.values(fit.solution.theta)[:, [not name.startswith("b[") for name in values.names]]
-        usual = np.r_[
-            random.uniform(0.5, 2, m),
-            random.uniform(0.2, 1.2, m),
-            random.uniform(0.01, 0.2, len(model.options)),
-        ]
+        for i in np.flatnonzero(converged & missing.any(axis=1)):
+            unexplained += not set(missing.columns[missing.iloc[i]]) <= fits[i].reasons.keys()
+    for i in np.flatnonzero(converged):
+        fit = fits[i]
+        values = fit.study.terms.parameters
+        starts = values.values(fit.solution.theta)[:, [not name.startswith("b[") for name in values.names]]
+        if i % 10 == 0 or not model.concave:
+            ranges = ((0.5, 2, m), (0.2, 1.2, m), (0.01, 0.2, len(model.options)))
+            starts = np.vstack([starts, np.concatenate([random.uniform(*own) for own in ranges])])
         # Rounding in the probabilities is multiplied by the number of trials.
-        gaps.append(best_by_scipy(tables[i], model, np.vstack([found, usual])) - fit.loglik - 1e-12 * tables[i].sum())
-    return Outcome(
-        count, int((~converged).sum()), unexplained, len(gaps), int((np.array(gaps) > 1e-5).sum()), max(gaps)
-    )
+        gaps.append(best_by_scipy(tables[i], model, starts) - loglik[i] - 1e-12 * tables[i].sum())
+    return Outcome(count, int((~converged).sum()), unexplained, int((np.array(gaps) > 1e-5).sum()), max(gaps))
 
 
 def global_maxima(experiments: int, random_starts: int = 100) -> float:
@@ -136,12 +134,10 @@ def global_maxima(experiments: int, random_starts: int = 100) -> float:
 
 
 def report(scale: float) -> Iterator[str]:
-    yield (
-        "| Model | m | Tables | Not converged | Unexplained NaN | Checked | Beaten | Largest gap |\n" + "|---" * 8 + "|"
-    )
+    yield "| Model | m | Tables | Not converged | Unexplained NaN | Beaten | Largest gap |\n" + "|---" * 7 + "|"
     cases = [(MODELS[0], m, count) for m, count in ((1, 10_000), (2, 50_000), (3, 20_000), (4, 15_000), (8, 5000))]
     for model, m, count in cases + [(model, 2, 2000) for model in MODELS[1:]]:
-        outcome = survey(model, m, round(count * scale), round(min(count // 10, 400) * scale))
+        outcome = survey(model, m, round(count * scale))
         yield (f"| `{model}` | {m} | " + " | ".join(f"{n:,}" for n in outcome[:-1]) + f" | {outcome.worst:.0e} |")
     yield f"\nNaka-Rushton fits within 1e-3 of the best of 100 random starts: {global_maxima(round(500 * scale)):.1%}"
 
