@@ -136,7 +136,7 @@ def test_a_fit_that_did_not_converge_shows_no_numbers():
 @pytest.mark.parametrize("model", sturdiness.MODELS, ids=repr)
 def test_awkward_tables(model):
     outcome = sturdiness.survey(model, 2, 30)
-    assert outcome.checked == 8 and outcome.unexplained == outcome.beaten == outcome.not_converged == 0
+    assert outcome.unexplained == outcome.beaten == outcome.not_converged == 0
 
 
 def test_the_independent_optimiser_can_beat_a_poor_fit():

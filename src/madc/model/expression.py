@@ -53,9 +53,9 @@ class Expression:
     def __getitem__(self, picks: Array | list[int] | slice) -> Expression:
         picks = np.arange(len(self))[picks] if isinstance(picks, slice) else picks
         parts = tuple(
-            part._replace(picks=part.picks.take(picks), factor=part.factor.take(picks)) for part in self.parts
+            part._replace(picks=part.picks.take(picks), factor=_taken(part.factor, picks)) for part in self.parts
         )
-        return Expression(parts, self.offset.take(picks))
+        return Expression(parts, _taken(self.offset, picks))
 
     def __add__(self, other: Expression | Array | float) -> Expression:
         if isinstance(other, Expression):
@@ -114,4 +114,10 @@ def _nodes(block: Block) -> Expression:
 
 def _sums(block: Block, nodes: Array, weights: Array) -> Expression:
     count = len(weights)
-    return Expression((Part(block, nodes, weights, np.arange(count), np.ones(count)),), np.zeros(count))
+    part = Part(block, nodes, weights, np.arange(count), np.broadcast_to(1.0, count))
+    return Expression((part,), np.broadcast_to(0.0, count))
+
+
+def _taken(values: Array, picks: Array | list[int]) -> Array:
+    """One number that is repeated stays so, and takes no memory."""
+    return np.broadcast_to(values[0], len(picks)) if len(values) and values.strides == (0,) else values.take(picks)

@@ -65,6 +65,10 @@ class Affine:
     matrix: Array
     offset: Array
 
+    def expression(self, first: int) -> Expression:
+        product = linear(self.matrix, first=first)
+        return product + self.offset if self.offset.any() else product
+
     def restricted(self, directions: Array, origin: Array) -> "Affine":
         return Affine(self.matrix @ directions, self.matrix @ origin + self.offset)
 
@@ -96,11 +100,11 @@ class Family:
 
     @cached_property
     def values(self) -> Expression:
-        return linear(self.by_cell.matrix, first=self.first) + self.by_cell.offset
+        return self.by_cell.expression(self.first)
 
     @property
     def coefficients(self) -> Expression:
-        return linear(self.by_coefficient.matrix, first=self.first) + self.by_coefficient.offset
+        return self.by_coefficient.expression(self.first)
 
     @cached_property
     def names(self) -> list[str]:

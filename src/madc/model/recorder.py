@@ -48,9 +48,9 @@ class Recorder:
         """
         if not all(expression.alike for expression in expressions):
             return None
+        parts = [[part._replace(factor=np.ascontiguousarray(part.factor)) for part in e.parts] for e in expressions]
         terms = [
-            [(part, np.flatnonzero(_in_use(part.weights, part.picks, part.factor))) for part in expression.parts]
-            for expression in expressions
+            [(part, np.flatnonzero(_in_use(part.weights, part.picks, part.factor))) for part in own] for own in parts
         ]
         counts, first = [sum(len(columns) for _, columns in own) for own in terms], self.size
         if sum(counts) > most_terms:
@@ -113,9 +113,10 @@ def _copy_columns(
     nodes: Array, weights: Array, picks: Array, factor: Array, columns: Array, first: int, operand: Array, weight: Array
 ) -> None:
     for i in range(len(picks)):
+        row, scale = picks[i], factor[i]
         for at in range(len(columns)):
-            operand[i, first + at] = nodes[columns[at]]
-            weight[i, first + at] = weights[picks[i], columns[at]] * factor[i]
+            place, column = np.uintp(first + at), np.uintp(columns[at])  # unsigned, so never counted from the end
+            operand[i, place], weight[i, place] = nodes[column], weights[row, column] * scale
 
 
 @entry
@@ -123,7 +124,8 @@ def _in_use(weights: Array, picks: Array, factor: Array) -> Array:
     used = np.zeros(weights.shape[1], np.bool_)
     for i in range(len(picks)):
         for j in range(len(used)):
-            used[j] |= weights[picks[i], j] * factor[i] != 0
+            if not used[j] and weights[picks[i], j] * factor[i] != 0:
+                used[j] = True
     return used
 
 
