@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from madc import limits
 from madc.arrays import Array
 from madc.data.cleaning import key, parse_numbers
 from madc.data.count_arrays import fault
 from madc.data.options import ReadOptions, several
 from madc.data.sheet import Sheet, from_columns
-from madc.data.vocabulary import CATCH_WORDS, NOGO_WORDS
+from madc.data.vocabulary import CATCH_WORDS, NOGO_WORDS, check_alternatives
 from madc.errors import DataError
 
 _TOTALS = {"total", "totals", "sum", "all", "n", "grand total"}
@@ -32,6 +33,9 @@ def unfolded(sheet: Sheet, options: ReadOptions) -> Sheet | None:
     beside = {key(options.column(role)) for role in ("strength", "subject", "cue")}
     if set(stimulus_keys) & (NOGO_WORDS | set(map(key, several(options.nogo)))) and set(names) & CATCH_WORDS:
         raise DataError(f"{sheet.source} has responses down the side. Transpose it, so that each row is a stimulus.")
+
+    if len(both_ways := set(stimulus_keys) & set(names)) > 10 * limits.ALTERNATIVES:  # too many to unfold first
+        check_alternatives(sorted(both_ways - NOGO_WORDS - CATCH_WORDS - _TOTALS - {""}), sheet.source)
 
     used = np.flatnonzero(~np.all([column.blank[column.codes] for column in cells], axis=0))
     table = sheet.take(used)

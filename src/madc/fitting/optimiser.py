@@ -83,7 +83,7 @@ def _run(model: Likelihood, counts: Array, tables: Array, *arguments: Any) -> No
     each, for_steps = point_size(model), step_room_size(model)
 
     def work(first: int, last: int) -> None:
-        room = new_room(2 * each + for_steps + workspace_size(model))
+        room = new_room(2 * each + REMEMBERED * model.tape.n_parameters + for_steps + workspace_size(model))
         _work(model, counts, tables, *arguments, room, each, for_steps, first, last)  # type: ignore[call-arg]
 
     in_chunks(work, len(tables), model.n_rows * model.responder.n_responses)
@@ -113,7 +113,7 @@ def _work(
     """
     size, cells = model.tape.n_parameters, model.n_rows * model.responder.n_responses
     trial, best = point_at(model, inside(room)), point_at(model, shifted(inside(room), each))
-    step_room, memory, fitted = shifted(best.theta, each), stack(REMEMBERED * size), stack(size)
+    memory, step_room, fitted = shifted(best.theta, each), shifted(best.theta, each + REMEMBERED * size), stack(size)
     space, climb = workspace(model, shifted(step_room, for_steps)), unstarted()
     task, table, trials, waiting = lanes(first), lanes(tables[first] if first < last else 0), lanes(0.0), first
     node, target, stiffness, enough, busy = lanes(0), lanes(0.0), lanes(0.0), lanes(math.inf), task < 0

@@ -17,7 +17,7 @@ from madc.data.trial_types import LOCATION, STRENGTH, TrialTypes, condition_labe
 from madc.errors import ModelError, listing
 from madc.model.curves import Parameter
 from madc.model.expression import Expression, linear
-from madc.model.formula import Coding, variables
+from madc.model.formula import Coding, too_large, variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -218,11 +218,7 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
         )
     size = sum(int(stratum.kept.sum()) for stratum in strata)
     if size > limits.PARAMETERS or size * len(cells) > limits.DESIGN_CELLS:
-        raise ModelError(
-            f"{kind.name} would need {size:,} parameters over {len(cells):,} conditions; the limits are "
-            f"{limits.PARAMETERS:,} parameters and {limits.DESIGN_CELLS:,} of their product. Use a simpler "
-            "formula, or a curve such as naka-rushton in place of a d at each strength."
-        )
+        raise too_large(kind.name, size, len(cells))
 
     # A formula with a coefficient to spare for each cell is fitted by cell, so that a cell at infinity
     # does not drag shared coefficients there with it.

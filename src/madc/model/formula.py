@@ -1,6 +1,7 @@
 """Formulas: which variables they use, and their design matrices."""
 
 import ast
+import math
 import re
 import warnings
 from functools import lru_cache
@@ -19,6 +20,9 @@ _BUILT_IN = {"~1": (), "~location": (LOCATION,)}
 _MATHS = {"abs": np.abs, "exp": np.exp, "log": np.log, "log2": np.log2, "log10": np.log10, "sqrt": np.sqrt}
 _FUNCTIONS = {"C", "I", "bs", "cc", "cr", "center", "poly", "scale", "contr.sum", "contr.treatment", *_MATHS}
 _FUNCTIONS |= {f"np.{name}" for name in _MATHS}
+_FIRST_ARGUMENT = re.compile(
+    r"(?P<function>C|bs|cc|cr|poly)\((?P<name>`[^`]*`|[^,)]*)(?:(?:, |.*?(?:df|degree)=)(?P<size>\d{1,18})\b)?"
+)
 _PLAIN = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.keyword)
 _PLAIN_PARTS = (ast.operator, ast.unaryop, ast.cmpop, ast.Load)
 
@@ -41,6 +45,7 @@ def variables(formula: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
+@lru_cache(maxsize=256)
 def _parse(formula: str) -> Any:
     import formulaic
 
@@ -78,6 +83,39 @@ def _names_in(code: str, formula: str) -> list[str]:
     return quoted + names
 
 
+def _require_room(formula: str, conditions: dict[str, Column], n_rows: int) -> None:
+    """Refuse a design matrix that is too large, before it is built."""
+
+    def width(factor: Any) -> int:
+        code, looked_up = factor.expr, factor.eval_method.value == "lookup"
+        name, called = (code, None) if looked_up else (None, _FIRST_ARGUMENT.match(code))
+        if called and called["function"] != "C":
+            return int(called["size"] or 1)
+        name = called["name"].strip("`") if called else name
+        if name not in conditions or (looked_up and conditions[name].numeric):
+            return 1
+        if len(levels := conditions[name].levels) > limits.LEVELS:
+            raise ModelError(
+                f"{name} has {len(levels):,} different values, and {formula!r} would give each its own parameter; "
+                f"the limit is {limits.LEVELS}. For a slow change, use a column of numbers, as it is or as a spline "
+                f"such as bs({name}, df=4)."
+            )
+        return max(len(levels) - 1, 1)
+
+    n_columns = sum(math.prod(map(width, term.factors)) for term in _parse(formula))
+    # Some columns may turn out to be empty, and need no parameter.
+    if n_columns > 5 * limits.PARAMETERS or n_columns * n_rows > limits.DESIGN_CELLS:
+        raise too_large(repr(formula), n_columns, n_rows)
+
+
+def too_large(what: str, n_parameters: int, n_conditions: int) -> ModelError:
+    return ModelError(
+        f"{what} would need {n_parameters:,} parameters over {n_conditions:,} conditions; the limits are "
+        f"{limits.PARAMETERS:,} parameters and {limits.DESIGN_CELLS:,} of their product. Use a simpler "
+        "formula, or a curve such as naka-rushton in place of a d at each strength."
+    )
+
+
 class Coding:
     """A formula as it was fitted to some conditions. It remembers levels and knots for new ones."""
 
@@ -100,14 +138,7 @@ class Coding:
         import formulaic
         import pandas as pd
 
-        for name, column in conditions.items():
-            as_levels = not column.numeric or re.search(rf"C\(\s*`?{re.escape(name)}\b", self.formula)
-            if as_levels and len(column.levels) > limits.LEVELS:
-                raise ModelError(
-                    f"{name} has {len(column.levels):,} different values, and {self.formula!r} would give each "
-                    f"its own parameter; the limit is {limits.LEVELS}. For a slow change, use a column of "
-                    f"numbers, as it is or as a spline such as bs({name}, df=4)."
-                )
+        _require_room(self.formula, conditions, n_rows)
         frame = pd.DataFrame(
             {
                 name: column.values if column.numeric else pd.Categorical.from_codes(column.codes, column.labels)
