@@ -39,6 +39,7 @@ def test_an_unwritable_or_full_cache_costs_only_time(broken, tmp_path):
         text=True,
     )
     assert run.stdout == "[0.5, 0.5]\n", run.stderr
+    assert ("NUMBA_CACHE_DIR" in run.stderr) == broken.endswith("ensure_cache_path")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is Linux's")

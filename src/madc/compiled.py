@@ -56,6 +56,7 @@ def _cached(decorator: Callable[..., Any], function: Any) -> Any:
     try:
         compiled = decorator(cache=True)(function)
     except (RuntimeError, OSError):  # no cache folder can be written
+        _Announcer.outlook = "It has nowhere to keep the result: set NUMBA_CACHE_DIR to a folder that you can write."
         return decorator()(function)
     # Numba has no option for this, and would let a full disk stop a fit that needs no disk.
     compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
@@ -73,12 +74,12 @@ def _digest(module_name: str) -> str:
 
 
 class _Announcer(event.Listener):
-    announced = False
+    announced, outlook = False, "Later runs start at once."
 
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].__module__.startswith("madc."):
             self.announced = True
-            print("madc is compiling for this computer. Later runs start at once.", file=sys.stderr)
+            print(f"madc is compiling for this computer. {self.outlook}", file=sys.stderr)
 
     def on_end(self, ended: Any) -> None:
         """Numba requires this method; the result that follows is news enough."""
