@@ -134,13 +134,38 @@ def test_saving_comparing_and_exporting(tmp_path):
 
 def test_bayesian_effect():
     frame = madc.simulate(laser({"c[left, laser=on]": 0.4}), output="expected")
-    result = madc.effect(frame, condition="laser", bayes={"draws": 3000}, equivalence=0.3)
+    result = madc.effect(frame, condition="laser", bayes={"draws": 3000}, equivalence=0.3, robust=False)
     assert result.bias.bayes_factor > 1000 and result.bias.changes.loc["left", "direction"] > 0.999
     # With no change in d and a nearly normal posterior, the Savage-Dickey ratio has a closed form.
     draws = result.posterior.draws.filter(like="d change")
     wanted = stats.norm.pdf(0, 0, 0.5) ** 2 / stats.multivariate_normal(draws.mean(), draws.cov()).pdf([0, 0])
     assert result.sensitivity.bayes_factor == pytest.approx(wanted, rel=0.1) and wanted < 0.2
     assert result.sensitivity.changes["negligible"].min() > 0.95 and "SD 0.5" in str(result)
+
+
+LAPSING = {"d": 2.5, "c": 1.3, "lapse": 0.05, "c[left, laser=on]": 0.5}
+TO_NOGO = madc.Model(lapse=True, lapse_to="nogo")
+
+
+def test_lapses_do_not_pass_for_a_change_in_sensitivity():
+    frame = madc.simulate(laser(LAPSING, model=TO_NOGO, trials=30_000), output="expected")
+    assert madc.effect(frame, condition="laser", bayes=True, robust=False).sensitivity.bayes_factor > 1000
+    result = madc.effect(frame, condition="laser", bayes=True)
+    assert result.reported == "lapses to NoGo" and "favour no change in sensitivity" in result.sentence
+    assert result.bias.changes.loc["left", "mean"] == pytest.approx(-0.8, abs=0.02)
+
+
+def test_variants_that_disagree_decide_nothing():
+    result = madc.effect(madc.simulate(laser(LAPSING, model=TO_NOGO, trials=3000)), condition="laser", bayes=True)
+    factors = result.variants["sensitivity_bayes_factor"]
+    assert factors["lapses to NoGo"] < 0.5 and factors["main"] > 2 and result.sensitivity.bayes_factor == 1
+    assert "do not decide whether sensitivity changed (Bayes factors from" in result.sentence
+
+
+def test_priors_on_a_shift_in_d_are_kept_from_the_variant_that_has_none():
+    frame = madc.simulate(laser({"d[0.3]": 0.5}, strengths=[0.3, 1]), output="expected")
+    result = madc.effect(frame, condition="laser", bayes={"draws": 200, "priors": {"d change[left]": (0, 1)}})
+    assert result.variants.loc["a change in d at each strength", "bias_bayes_factor"] < 1 / 3
 
 
 @pytest.mark.parametrize(

@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 
 from madc.analysis.group_tests import Sample
-from madc.analysis.variants import MARKER
+from madc.analysis.observer_tests import ObserverTests
+from madc.analysis.variants import MARKER, Variant
 from madc.arrays import Array
 from madc.data.cleaning import key
 from madc.data.column import FLAG, Column
-from madc.data.dataset import Dataset
+from madc.data.dataset import Account, Dataset
 from madc.data.options import several
 from madc.data.tabulate import Tabulation
 from madc.data.trial_types import CHOSEN_LAST, CUED, LOCATION, STRENGTH, TrialTypes
 from madc.errors import DataError, ModelError, choices, listing, option
-from madc.fitting.study import count_for
+from madc.fitting.study import blocks, count_for
+from madc.model.design import Design
 from madc.model.formula import variables
 from madc.model.model import Model
+from madc.model.terms import Terms
 
 _OF_ALTERNATIVES = {CUED: ("uncued", "cued"), CHOSEN_LAST: ("not chosen last", "chosen last")}
 _BASELINES = {"off", "no", "false", "none", "control", "ctrl", "baseline", "pre", "before", "sham", "saline"}
@@ -36,6 +39,16 @@ class Contrast:
     counts: Array
     sample: Sample | None
     subjects: list[str]
+
+    def account(self, model: Model) -> Account:
+        pooled = self.data.pooled_over(tuple(self.table.groups), (*model.variables, self.condition))
+        return self.data.account._replace(pooled_over=pooled)
+
+    def blocks(self, terms: Terms) -> list[tuple[Array, Design, Array]]:
+        return list(blocks(terms, self.table, self.counts))
+
+    def observer_tests(self, variants: list[Variant]) -> list[ObserverTests]:
+        return [ObserverTests(variant, *self.blocks(variant.terms)[0][1:]) for variant in variants]
 
 
 def marked(types: TrialTypes, condition: str, second: str) -> TrialTypes:

@@ -1,6 +1,7 @@
 """What `effect` claims, for a batch of experiments. Power and calibration studies call the same functions."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -18,12 +19,17 @@ class Decision:
 
     variants: list[Variant]
     aic: Array
-    allowed: Array
-    p: dict[str, Array]
+    p: dict[str, Array] = field(default_factory=dict)
     each: dict[str, Array] = field(default_factory=dict)
     """For groups, experiments x alternatives x variants."""
     used: dict[str, Array] = field(default_factory=dict)
     """For groups, subjects x alternatives: whose change is determined."""
+
+    @cached_property
+    def allowed(self) -> Array:
+        # A variant with no one number for the change in d cannot stand in for the rest, so it rules none out.
+        whole = _tests(self.variants, SENSITIVITY)
+        return plausible(self.variants, np.where(whole, self.aic, np.inf)) | ~whole
 
     def p_value(self, aspect: str) -> Array:
         return least_favourable(self.p[aspect], self._counting(aspect))
@@ -51,18 +57,13 @@ def _tests(variants: list[Variant], aspect: str) -> Array:
     return np.array([aspect in variant.changes for variant in variants])
 
 
-def _allowed(variants: list[Variant], aic: Array) -> Array:
-    # A variant with no one number for the change in d cannot stand in for the rest, so it rules none out.
-    return plausible(variants, np.where(_tests(variants, SENSITIVITY), aic, np.inf)) | ~_tests(variants, SENSITIVITY)
-
-
 def decide_for_observers(tests: list[ObserverTests]) -> Decision:
     variants, p = [own.variant for own in tests], {}
     aic = np.stack([own.aic() for own in tests], 1)
     for aspect in (SENSITIVITY, BIAS):
         df = tests[0].df(aspect)
         p[aspect] = np.stack([own.p_value(aspect, df * (aspect in own.variant.changes)) for own in tests], 1)
-    return Decision(variants, aic, _allowed(variants, aic), p)
+    return Decision(variants, aic, p)
 
 
 def decide_for_groups(tests: list[GroupTests]) -> Decision:
@@ -74,4 +75,4 @@ def decide_for_groups(tests: list[GroupTests]) -> Decision:
         for aspect in own.variant.changes:
             each[aspect][..., i] = own.p_values(aspect, used[aspect])
     p = {aspect: np.fmin.reduce(values, 1) for aspect, values in each.items()}
-    return Decision(variants, aic, _allowed(variants, aic), p, each, used)
+    return Decision(variants, aic, p, each, used)

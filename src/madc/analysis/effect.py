@@ -28,12 +28,10 @@ from madc.fitting.estimates import Estimates
 from madc.fitting.goodness import Goodness, goodness_of_fit
 from madc.fitting.identifiability import estimable, require_identified
 from madc.fitting.solution import Solution
-from madc.fitting.study import blocks
 from madc.fitting.tables import summarise
 from madc.model.design import Design
 from madc.model.model import Model
 from madc.model.quantities import Quantities
-from madc.model.terms import Terms
 from madc.progress import tracked
 from madc.seeds import generator
 
@@ -86,8 +84,8 @@ def effect(
         priors = options.pop("priors", None)
         for name in options:
             require_choice("An option of bayes", name, ["priors", *vars(Sampling())])
-        sampling = Sampling(**options)
-        return bayesian_effect(as_dataset(data), model, condition, levels, cluster, bounds, 1 - alpha, priors, sampling)
+        sampling, contrast = Sampling(**options), contrast_of(as_dataset(data), model, condition, levels, cluster)
+        return bayesian_effect(contrast, model, robust, bounds, 1 - alpha, priors, sampling)
     contrast = contrast_of(as_dataset(data), model, condition, levels, cluster)
     variants, table = variants_of(model, contrast.table.types, robust), contrast.table
     if contrast.sample is None or contrast.sample.second is None:
@@ -95,14 +93,12 @@ def effect(
         require_identified(whole, np.bincount(table.row, contrast.counts.sum(1)) > 0)
     question = _Question(contrast, variants, bounds, alpha, seed)
     results = question.one_observer() if contrast.sample is None else question.group(contrast.sample)
-    pooled = contrast.data.pooled_over(tuple(table.groups), (*model.variables, condition))
-    account = contrast.data.account._replace(pooled_over=pooled)
     swapped = model.standard is None and looks_swapped(table.types.strengths[table.row], contrast.counts)
     return Effect(
         condition,
         contrast.levels,
         model=model,
-        account=account,
+        account=contrast.account(model),
         alpha=alpha,
         seed=seed,
         swapped=swapped,
@@ -135,11 +131,8 @@ class _Question:
     alpha: float
     seed: int
 
-    def blocks(self, terms: Terms) -> list[tuple[Array, Design, Array]]:
-        return list(blocks(terms, self.contrast.table, self.contrast.counts))
-
     def one_observer(self) -> dict[str, Any]:
-        tests = [ObserverTests(variant, *self.blocks(variant.terms)[0][1:]) for variant in self.variants]
+        tests = self.contrast.observer_tests(self.variants)
         decision, level = decide_for_observers(tests), 1 - self.alpha
         reported, findings = tests[decision.reported(0)], {}
         for aspect in _ASPECTS:
@@ -166,7 +159,7 @@ class _Question:
         )
 
     def group(self, sample: Sample) -> dict[str, Any]:
-        tests = [GroupTests(variant, self.blocks, sample, (self.seed,)) for variant in self.variants]
+        tests = [GroupTests(variant, self.contrast.blocks, sample, (self.seed,)) for variant in self.variants]
         decision, level = decide_for_groups(tests), 1 - self.alpha
         reported, findings, left_out, within = tests[decision.reported(0)], {}, [], sample.second is None
         for aspect in tracked(_ASPECTS, 2, "Estimating changes"):
@@ -296,7 +289,7 @@ class _Question:
         designs = [
             {
                 m: (design, tables[[i]])
-                for members, design, tables in self.blocks(v.terms)
+                for members, design, tables in self.contrast.blocks(v.terms)
                 for i, m in enumerate(members)
             }
             for v in self.variants

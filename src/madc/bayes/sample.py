@@ -137,14 +137,18 @@ def posterior_of(
     levels: list[Level],
     priors: Any,
     sampling: Sampling,
+    *,
+    lean_on_priors: bool = False,
 ) -> Posterior:
+    """Unless it may `lean_on_priors`, a model that the trials cannot identify is refused."""
     design, prior = Design(study.terms, np.arange(len(study.types))), build_prior(study.terms, priors)
     if not study.terms.n_parameters:
         raise ModelError("Every parameter is fixed, so there is nothing to sample.")
     affordable = _MOST_VALUES / (sampling.chains * len(groups) * study.terms.n_parameters)
     if (sampling.draws or _FIRST_DRAWS) > affordable:
         raise ModelError("The draws of so many groups and parameters would not fit in memory. Take fewer draws.")
-    require_identified(design, counts.sum((0, 2)) > 0)
+    if not lean_on_priors:
+        require_identified(design, counts.sum((0, 2)) > 0)
     if priors == "flat":
         _require_proper(design, counts, sampling)
     target, described = (

@@ -7,7 +7,7 @@ from madc.analysis.effect_result import Effect, Finding
 from madc.errors import counted, listing
 from madc.report.document import Document, Grid, Heading, fixed, interval, p_statement, p_value
 from madc.report.fit_printout import model_title
-from madc.report.verdict import SWAPPED, condition_span, goodness_evidence
+from madc.report.verdict import SWAPPED, better_variant, condition_span, goodness_evidence
 
 _NAMES = {"sensitivity": "sensitivity (d)", "bias": "bias (the criterion c)"}
 
@@ -118,8 +118,7 @@ def _changes(table: pd.DataFrame, effect: Effect, title: str) -> Grid:
 def _verdict(effect: Effect) -> list[str]:
     lines, tests = [SWAPPED] * effect.swapped, effect.goodness
     misfits = [name for name, test in tests.items() if test.rejected]
-    if effect.reported != "main":
-        lines.append(f"A model with {effect.reported} fits clearly better than the main one, so the estimates are its.")
+    lines += better_variant(effect.reported)
     if not any(test.testable for test in tests.values()):
         lines.append("Goodness of fit is not testable.")
     elif len(tests) == 1:

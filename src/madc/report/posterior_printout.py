@@ -10,10 +10,10 @@ from madc.bayes.posterior import Posterior
 from madc.errors import counted, listing, option
 from madc.report.document import Document, Grid, Heading, fixed, interval, number, p_statement
 from madc.report.fit_printout import by_section, model_title
-from madc.report.verdict import SWAPPED, condition_span, pooling
+from madc.report.verdict import SWAPPED, better_variant, condition_span, pooling
 
 if TYPE_CHECKING:
-    from madc.analysis.bayesian_effect import BayesianEffect, BayesianFinding
+    from madc.analysis.bayesian_effect import BayesianEffect
     from madc.analysis.compare_posteriors import LooComparison
 
 
@@ -100,25 +100,38 @@ def posterior_document(posterior: Posterior) -> Document:
     return document + _footer(posterior)
 
 
-def _evidence(name: str, finding: "BayesianFinding") -> str:
-    factor = finding.bayes_factor
-    odds = "over 1,000" if max(factor, 1 / factor) > 1000 else f"{max(factor, 1 / factor):.3g}"
-    if 1 / 3 < factor < 3:
-        return f"the data do not decide whether {name} changed (Bayes factor {factor:.2g} for a change)"
-    return f"the data favour {'a' if factor > 1 else 'no'} change in {name}, by a Bayes factor of {odds}"
+def _factor(factor: float) -> str:
+    return "-" if np.isnan(factor) else "over 1,000" if factor > 999.5 else f"{factor:.3g}"
+
+
+def _evidence(effect: "BayesianEffect", aspect: str) -> str:
+    factor, each = getattr(effect, aspect).bayes_factor, effect.variants[f"{aspect}_bayes_factor"]
+    if not 1 / 3 < factor < 3:
+        odds = _factor(max(factor, 1 / factor))
+        return f"the data favour {'a' if factor > 1 else 'no'} change in {aspect}, by a Bayes factor of {odds}"
+    least, most = _factor(each.min()), _factor(each.max())
+    size = f"factor {least}" if least == most else f"factors from {least} to {most}, depending on the variant,"
+    return f"the data do not decide whether {aspect} changed (Bayes {size} for a change)"
 
 
 def sentence(effect: "BayesianEffect") -> str:
     span = condition_span(effect.condition, effect.levels)
-    return f"F{span[1:]}, {_evidence('sensitivity', effect.sensitivity)}; and {_evidence('bias', effect.bias)}."
+    return f"F{span[1:]}, {_evidence(effect, 'sensitivity')}; and {_evidence(effect, 'bias')}."
 
 
 def bayesian_effect_document(effect: "BayesianEffect") -> Document:
     span = condition_span(effect.condition, effect.levels)
     document: Document = [
         Heading(f"Bayesian effect of {effect.condition}: {model_title(effect.posterior.model)}"),
+        *better_variant(effect.reported),
         *verdict(effect.posterior),
     ]
+    others = effect.variants.drop(effect.reported)
+    if len(failed := others.index[others["chains_passed"].eq(False)]):
+        document.append(
+            f"Do not use the Bayes factors: the chains of the model with {listing(failed)} failed their checks. Take "
+            f"more draws with {option('draws', '10000')}, and raise {option('target_accept', '0.99')}."
+        )
     for title, finding in (
         ("Sensitivity d", effect.sensitivity),
         ("Bias, which means the criterion c", effect.bias),
@@ -131,15 +144,17 @@ def bayesian_effect_document(effect: "BayesianEffect") -> Document:
         ]
     if effect.centred is not None:
         document += [Heading("Centred criterion, c - d/2"), _grid(effect.centred, effect.level)]
-    conclusion = effect.sentence
-    caveat = "This holds under the one model named above. To allow for lapses, put them in the model."
-    return [
-        *document,
-        *_footer(effect.posterior),
-        Heading("Conclusion"),
-        conclusion,
-        *[caveat] * ("lapse" not in effect.posterior.model.options),
-    ]
+    if len(effect.variants) > 1:
+        rows = [
+            [row.Index, fixed(row.aic, 1), "yes" if row.counts else "no"]
+            + [_factor(factor) for factor in (row.sensitivity_bayes_factor, row.bias_bayes_factor)]
+            for row in effect.variants.itertuples()
+        ]
+        document += [
+            Heading("Variants: of those that fit about as well, the weakest Bayes factor is the one given"),
+            Grid(["", "AIC", "counts", "for a change in d", "in c"], rows),
+        ]
+    return [*document, *_footer(effect.posterior), Heading("Conclusion"), effect.sentence]
 
 
 def loo_document(comparison: "LooComparison") -> Document:

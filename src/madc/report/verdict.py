@@ -76,6 +76,11 @@ def pooling(account: Account) -> list[str]:
     ]
 
 
+def better_variant(reported: str) -> list[str]:
+    line = f"A model with {reported} fits clearly better than the main one, so the estimates are its."
+    return [line] * (reported != "main")
+
+
 def condition_span(condition: str, levels: tuple[str, str]) -> str:
     first, second = levels
     return f"from {first if second.replace(' ', '_') == condition else f'{condition} {first}'} to {second}"
