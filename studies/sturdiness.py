@@ -11,6 +11,7 @@ from scipy.optimize import minimize
 import madc
 from madc.arrays import Array
 from madc.fitting.solution import solve
+from madc.fitting.study import plain_design
 from madc.model.model import OPTIONS
 from madc.planning.simulate import probabilities_of
 from madc.rules.catalogue import RULES
@@ -117,6 +118,17 @@ def survey(model: madc.Model, m: int, count: int, seed: int = 0) -> Outcome:
     return Outcome(count, int((~converged).sum()), unexplained, int((np.array(gaps) > 1e-5).sum()), max(gaps))
 
 
+def missed_maxima(model: madc.Model, count: int, n_starts: int = 200) -> Array:
+    """On awkward tables, by how much madc's own optimiser beats the default fit when given many wide starts."""
+    random, n_responses = np.random.default_rng(1), 2 + len(model.decision_rule.other_responses)
+    tables, design = awkward_tables(random, count, 2, n_responses), plain_design(model, 2, n_responses)
+    starts, plain = random.choice(design.terms.far_starts, n_starts), design.terms.owned("d", "c")
+    starts[:, plain] = random.normal(1, np.linspace(0.3, 6, n_starts)[:, None], (n_starts, plain.sum()))
+    starts[::2, ~plain] /= 10
+    gaps = solve(design, tables, starts=starts[None]).summits.value - solve(design, tables).loglik
+    return np.nan_to_num(gaps) - 1e-12 * tables.sum((1, 2))
+
+
 def global_maxima(experiments: int, random_starts: int = 100) -> float:
     """The share of Naka-Rushton fits with lapses, at 40 trials a level, that are within 1e-3 of the best
     random start."""
@@ -139,6 +151,8 @@ def report(scale: float) -> Iterator[str]:
     for model, m, count in cases + [(model, 2, 2000) for model in MODELS[1:]]:
         outcome = survey(model, m, round(count * scale))
         yield (f"| `{model}` | {m} | " + " | ".join(f"{n:,}" for n in outcome[:-1]) + f" | {outcome.worst:.0e} |")
+    gaps = np.concatenate([missed_maxima(model, round(2000 * scale)) for model in MODELS if not model.concave])
+    yield f"\nBeaten from 200 wide starts: {(gaps > 1e-5).sum()} of {len(gaps):,}, by at most {gaps.max():.2g}"
     yield f"\nNaka-Rushton fits within 1e-3 of the best of 100 random starts: {global_maxima(round(500 * scale)):.1%}"
 
 

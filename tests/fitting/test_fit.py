@@ -139,6 +139,19 @@ def test_awkward_tables(model):
     assert outcome.unexplained == outcome.beaten == outcome.not_converged == 0
 
 
+@pytest.mark.parametrize(
+    ("model", "table"),
+    [
+        (madc.Model(rule="indecision"), [[1342, 3109, 665], [4789, 72, 113], [72, 3568, 74]]),
+        (madc.Model(lapse=True), [[226679, 974, 735], [40962, 872, 192557], [50112, 44804, 215885]]),
+    ],
+    ids=["the first step shuts the NoGo zone", "a narrow summit at a lapse rate of 0.006"],
+)
+def test_hard_tables(model, table):
+    start = np.array([[3.9, -1.9, 0.9, 1, 0.006][: 4 + len(model.options)]])
+    assert madc.fit(table, model).loglik > sturdiness.best_by_scipy(np.array(table), model, start) - 1e-5
+
+
 def test_the_independent_optimiser_can_beat_a_poor_fit():
     assert sturdiness.best_by_scipy(np.array(S2B), madc.Model(), np.ones((1, 4))) == pytest.approx(-3408.6538, abs=1e-3)
 

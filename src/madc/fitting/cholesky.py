@@ -27,7 +27,7 @@ def fill_envelope(envelope: Pointer, size: int) -> None:
 
 @inlined
 def _rounding(diagonal: Lanes) -> Lanes:
-    return 1e-13 * diagonal + 1e-12
+    return 1e-13 * abs(diagonal) + 1e-12  # where huge terms cancel, a diagonal can come out negative
 
 
 @kernel

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from madc.arrays import Array
+from madc.arrays import Array, blocks
 from madc.fitting.first_guess import first_guesses
 from madc.fitting.identifiability import estimable
 from madc.fitting.optimiser import FLAT_PIVOT, Summits, Tethers, evaluate, maximise
@@ -110,6 +110,7 @@ def solve(
     starts = first_guesses(design, counts, free) if starts is None else starts
     plain = Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, False, None))
     if thorough:
+        _search_along_options(plain)
         _search_further(plain)
     return penalise(plain, starts) if jeffreys else plain
 
@@ -120,6 +121,26 @@ def penalise(plain: Solution, starts: Array) -> Solution:
     # The penalty is a determinant, which a parameter with no trials would send to 0.
     free = plain.free * estimable(design, counts)
     return Solution(design, counts, free, best_of(design.likelihood, counts, tables, starts, free, True, None), plain)
+
+
+def _search_along_options(solution: Solution) -> None:
+    """Climb from each peak of the fits with the options held on a ladder. A free climb can jump a narrow summit."""
+    terms, likelihood = solution.design.terms, solution.design.likelihood
+    held = terms.owned(*terms.model.options)
+    if not held.any():
+        return
+    rungs = terms.option_ladder
+    for block in blocks(len(solution), _TASK_VALUES // rungs.size + 1):
+        tables = np.arange(block.start, block.stop)
+        each, starts = tables.repeat(len(rungs)), np.tile(rungs, (len(tables), 1))
+        profile = maximise(likelihood, solution.counts, each, starts, solution.free * ~held)
+        rise = np.diff(profile.value.reshape(len(tables), -1), prepend=-np.inf, append=-np.inf)
+        peaks = np.flatnonzero((rise[:, :-1] > 1e-6) & (rise[:, 1:] <= 1e-6))
+        found = maximise(likelihood, solution.counts, each[peaks], profile.theta[peaks], solution.free)
+        order = np.argsort(found.value)  # where a table has several, the last to be written is the highest
+        order = order[(found.converged & (found.value > solution.summits.value[each[peaks]] + 1e-6))[order]]
+        for part, better in zip(solution.summits, found, strict=True):
+            part[each[peaks[order]]] = better[order]
 
 
 def _search_further(solution: Solution) -> None:

@@ -157,6 +157,18 @@ class Terms:
             starts[:, self.owned(name)] = family.nearest(wanted)
         return starts
 
+    @cached_property
+    def option_ladder(self) -> Array:
+        """Rows of θ in which the options step from near 0 toward their limits, and the rest is ordinary."""
+        kinds = {name: self.families[name].kind for name in self.model.options}
+        shares = np.geomspace(0.001, 0.6, 12)[:, None]  # further out a fit is slow, and the far starts serve
+        shares = np.vstack([-shares[::-1], shares]) if any(kind.low < 0 for kind in kinds.values()) else shares
+        rungs = self.starts[:1].repeat(len(shares), 0)
+        for name, kind in kinds.items():
+            wanted = np.maximum(shares * min(kind.high, 4), kind.low) + np.zeros(len(self.families[name].cells))
+            rungs[:, self.owned(name)] = self.families[name].nearest(wanted)
+        return rungs
+
     def spread(self, count: int, generator: np.random.Generator) -> Array:
         """Plausible θ: the middle of each range, then a Latin hypercube."""
         m, strengths = len(self.types.alternatives), np.abs(self.types.strengths)
