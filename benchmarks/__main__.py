@@ -1,7 +1,7 @@
 import argparse
 import os
 
-from benchmarks import fitting, sampling, workflows
+from benchmarks import fitting, sampling, sizes, workflows
 
 PARTS = {
     part.__name__: part
@@ -15,7 +15,7 @@ PARTS = {
             workflows.power_memory,
             workflows.start_up,
         ),
-        *(sampling.hierarchy, fitting.rules),
+        *(sampling.hierarchy, sizes.interfaces, sizes.growth, fitting.rules),
     )
 }
 
