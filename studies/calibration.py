@@ -6,6 +6,7 @@ that power studies use, which the tests check against `madc.effect` itself.
 
 import argparse
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -116,7 +117,7 @@ def report(n: int) -> Iterator[str]:
         "| m | Trials a row | Covers d | Covers c | Rejects true model | Rejects 10% lapses to NoGo |\n"
         "|---|---|---|---|---|---|"
     )
-    for m, trials in ((2, 50), (2, 500), (4, 50), (4, 500)):
+    for m, trials in product((2, 4), (10, 50, 500)):
         shares = [
             *coverage(m, trials, n),
             rejections(m, trials, n),
@@ -125,7 +126,7 @@ def report(n: int) -> Iterator[str]:
         yield f"| {m} | {trials} | " + " | ".join(f"{share:.1%}" for share in shares) + " |"
     yield "\n| Case | m | Trials a row | Covers d | Covers c |\n|---|---|---|---|---|"
     for name, d, c in (("ceiling: d = 3.5, c = 1.3", 3.5, 1.3), ("floor: d = 0.5, c = 2", 0.5, 2.0)):
-        for m, trials in ((2, 50), (2, 500), (4, 50), (4, 500)):
+        for m, trials in product((2, 4), (50, 500)):
             yield (
                 f"| {name} | {m} | {trials} | "
                 + " | ".join(f"{s:.1%}" for s in coverage(m, trials, n, d=d, c=c))

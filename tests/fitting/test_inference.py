@@ -24,6 +24,21 @@ def test_goodness_keeps_its_level_and_detects_a_wrong_model():
     assert calibration.rejections(4, 500, 40, lapse=0.3, lapse_to="nogo") > 0.7
 
 
+def test_goodness_keeps_its_level_with_few_trials_for_each_parameter(monkeypatch):
+    experiment = madc.Experiment(
+        alternatives=4, strengths=[1, 2, 3, 4], trials=128, catch=0.5, subjects=200, parameters={"d": 1.5, "c": 1.3}
+    )
+    fits = madc.fit(madc.simulate(experiment, seed=1))
+
+    def p_values():
+        return np.array([fit.goodness_of_fit(39, seed=i).p_value for i, fit in enumerate(fits)])
+
+    corrected = p_values()
+    monkeypatch.setattr("madc.fitting.goodness._THIN", 0)
+    assert (corrected <= 0.05).mean() < 0.08 < (p_values() <= 0.05).mean()
+    assert corrected.mean() == pytest.approx(0.5, abs=0.06)
+
+
 def test_goodness_bins_trials_that_are_all_different():
     random = np.random.default_rng(0)
     side, strength = random.integers(3, size=3000), random.uniform(0.1, 1, 3000)

@@ -13,6 +13,7 @@ from madc.progress import tracked
 from madc.seeds import generator, require_whole
 
 _SPARSE = 10  # trials of a kind
+_THIN = 40  # trials for each parameter
 _ROUND = 200
 _MOST = 2000
 _SETTLED = 100  # simulated tables that fit worse; then p is known to about a tenth of itself
@@ -82,7 +83,8 @@ def goodness_of_fit(solution: Solution, n_parameters: int, n: int | None, seed: 
         require_whole("The number of simulations", n, 1)
     trials = solution.counts[0].sum(1)
     bins = _bins(solution.design.terms.types.take(solution.design.rows), trials)
-    n_kinds = int(np.count_nonzero(trials if bins is None else np.bincount(bins, trials)))
+    sizes = trials if bins is None else np.bincount(bins, trials)
+    n_kinds = int(np.count_nonzero(sizes))
     df = max(n_kinds * (solution.counts.shape[2] - 1) - n_parameters, 0)
     observed = _statistics(solution, bins) if solution.summits.converged[0] else np.full((2, 1), np.nan)
     g, pearson = observed[:, 0].tolist()
@@ -92,12 +94,20 @@ def goodness_of_fit(solution: Solution, n_parameters: int, n: int | None, seed: 
     # Stopping once enough tables fit worse keeps the test valid (Besag & Clifford 1991).
     affordable = _CELL_BUDGET // (solution.counts.size * solution.starts_near(3).shape[1] ** 2)
     most = n or min(_MOST, max(_ROUND, affordable // _ROUND * _ROUND))
-    worse, done, rounds = np.zeros(2), 0, range(0, most, _ROUND)
+    thin = np.median(sizes[sizes > 0]) * n_kinds < _THIN * n_parameters
+    simulated, totals, rounds = np.empty((2, 0)), np.full((2, 1), 1e-9), range(0, most, _ROUND)
     for first in tracked(rounds, len(rounds), "Simulating tables"):
-        tables = solution.simulate(min(_ROUND, most - first), generator(seed, first))
-        worse += (_statistics(solution.refit(tables), bins) >= observed - 1e-6).sum(1)
-        done += tables.shape[1]
+        random = generator(seed, first)
+        refits = solution.refit(solution.simulate(min(_ROUND, most - first), random))
+        simulated, scale = np.hstack([simulated, _statistics(refits, bins)]), np.ones((2, 1))
+        if thin:
+            # A fit to few trials is more extreme than the truth, so its tables fit too well. The shortfall is
+            # measured by going one step further: from each refit to a table of its own.
+            totals += _statistics(refits.refit(refits.simulate(1, random)), bins).sum(1, keepdims=True)
+            scale = np.maximum(simulated.sum(1, keepdims=True) / totals, 1)
+        worse = (simulated * scale >= observed - 1e-6).sum(1)
         if n is None and worse.min() >= _SETTLED:
             break
+    done = simulated.shape[1]
     p_g, p_pearson = ((worse + 1) / (done + 1)).tolist()
     return Goodness(g, pearson, df, p_g, p_pearson, done, bins is not None)

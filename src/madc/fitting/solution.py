@@ -54,11 +54,11 @@ class Solution:
         )
 
     def expected(self) -> Array:
-        return self.design.probabilities(self.theta) * self.counts.sum(-1, keepdims=True)
+        return self.design.probabilities(self.theta, seen=self.counts) * self.counts.sum(-1, keepdims=True)
 
     def simulate(self, repeats: int, generator: np.random.Generator) -> Array:
         """Tables x repeats of tables drawn from the fit, with as many trials of each type, rounded."""
-        p = self.design.probabilities(self.theta)[:, None]
+        p = self.design.probabilities(self.theta, seen=self.counts)[:, None]
         trials = np.rint(self.counts.sum(-1)).astype(np.int64)[:, None]
         size = (len(self), repeats, trials.shape[-1])
         return generator.multinomial(trials, p / p.sum(-1, keepdims=True), size).astype(float)

@@ -52,11 +52,12 @@ class Design:
         likelihood = self.likelihood
         return np.arange(likelihood.first_input, len(likelihood.tape.operation)).reshape(-1, len(self.rows)).T
 
-    def probabilities(self, theta: Array, *, log: bool = False) -> Array:
-        """Rows of θ x trial types x responses."""
+    def probabilities(self, theta: Array, *, log: bool = False, seen: Array | None = None) -> Array:
+        """Rows of θ x trial types x responses. Given counts, only the responses `seen` are followed into far tails."""
         tape, responder = self.likelihood[:2]
         inputs = read(tape, self.input_nodes.ravel(), theta)[0].reshape(-1, responder.n_inputs)
-        return respond_to(responder, inputs, log=log).reshape(len(theta), len(self.rows), -1)
+        wanted = 1.0 if seen is None else seen.reshape(len(inputs), -1)
+        return respond_to(responder, inputs, log=log, wanted=wanted).reshape(len(theta), len(self.rows), -1)
 
     def _marked(self, rows: Array) -> Array:
         n_types, m = self.terms.types.strengths.shape

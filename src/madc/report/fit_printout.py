@@ -12,6 +12,7 @@ from madc.fitting.bootstrap import Bootstrap
 from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits
 from madc.model.model import OPTIONS, Model
+from madc.progress import tracked
 from madc.report.document import Document, Grid, Heading, fixed, interval, number, p_value
 from madc.report.verdict import SWAPPED, pooling, verdict
 
@@ -130,10 +131,11 @@ def group_document(fit: Fit) -> Document:
 def overview(fits: Fits, shown: list[Fit]) -> Document:
     names = [" ".join(map(str, fit.group.values())) for fit in shown]
     scope = f"{len(fits):,}" if len(shown) == len(fits) else f"the first {len(shown)}"
+    rejected = [fit.goodness.rejected for fit in tracked(shown, len(shown), "Testing each fit")]
     findings = {
         f"{SWAPPED} This is so in": [fit.swapped for fit in shown],
         "The fit did not converge in": [not fit.converged for fit in shown],
-        "The model does not fit the data (p of G at most 0.05) in": [fit.goodness.rejected for fit in shown],
+        "The model does not fit the data (p of G at most 0.05) in": rejected,
         "Goodness of fit is not testable in": [not fit.goodness.testable for fit in shown],
         "Some estimate is infinite in": [(fit.default_summary["status"] == "infinite").any() for fit in shown],
         "Some estimate is undetermined in": [fit.converged and fit.params.isna().any() for fit in shown],

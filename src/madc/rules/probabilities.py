@@ -75,9 +75,12 @@ def probabilities(
     return respond_to(how, x, log=log).reshape(*shape[:-1], how.n_responses)
 
 
-def respond_to(how: Responder, x: Array, *, log: bool) -> Array:
-    """The responses' probabilities for each row of a rule's inputs."""
-    found = np.empty((len(x), how.n_responses))
+def respond_to(how: Responder, x: Array, *, log: bool, wanted: Array | float = 1.0) -> Array:
+    """The responses' probabilities for each row of a rule's inputs.
+
+    Far tails are slow. Where `wanted` is 0, a probability is right to 1e-13 but not to its own size.
+    """
+    found = np.full((len(x), how.n_responses), wanted, float)
     in_chunks(lambda first, last: _respond_each(how, x, bool(log), found, first, last), len(x), how.n_responses)
     return found
 
@@ -96,13 +99,15 @@ def _checked(name: str, value: ArrayLike) -> Array:
 
 @entry
 def _respond_each(how: Responder, x: Array, log: bool, found: Array, first: int, last: int) -> None:
+    """`found` arrives holding which responses are wanted."""
     n = how.n_responses
     inputs, wanted, p, log_p, scores = stack(how.n_inputs), stack(n), stack(n), stack(n), stack(n * how.n_inputs)
-    for i in range(n):
-        wanted[i] = 1.0
     for row in range(first, last, WIDTH):
+        rows = min(row + lane_numbers(), last - 1)
         for k in range(how.n_inputs):
-            inputs[k] = gather(x, min(row + lane_numbers(), last - 1) * how.n_inputs, k)
+            inputs[k] = gather(x, rows * how.n_inputs, k)
+        for i in range(n):
+            wanted[i] = gather(found, rows * n, i)
         respond(how, inputs, wanted, p, log_p, scores)
         for number in range(min(WIDTH, last - row)):
             for i in range(n):
