@@ -37,6 +37,19 @@ def test_a_parameter_on_its_bound_is_tested_by_simulation():
     assert test.p_value == pytest.approx(stats.chi2.sf(test.statistic, 1) / 2, abs=0.04)
 
 
+@pytest.mark.parametrize(("top", "true"), [(2.0, True), (1.0, False)])
+def test_a_sum_over_subjects_with_few_trials_keeps_its_level(top, true):
+    parameters = {"d[1]": 0.5, "d[2]": 1, "d[3]": 1.5, "d[4]": top, "c": 1.2}
+    experiment = madc.Experiment(
+        alternatives=list("abc"), strengths=[1, 2, 3, 4], trials=192, catch=0.5, subjects=100, parameters=parameters
+    )
+    frame = madc.simulate(experiment, seed=1)
+    fits = {"free": madc.fit(frame), "linear": madc.fit(frame, madc.Model(psychophysical="linear"))}
+    test = madc.compare(fits, folds=2, simulations=40).tests.iloc[0]
+    assert stats.chi2.sf(test.statistic, test.df) < 0.01
+    assert test.method == "corrected chi-square" and (test.p_value > 0.05) == true
+
+
 def test_per_subject_and_summed_across_different_conditions():
     frame = madc.simulate(laser({"c[laser=on]": 0.6}, subjects=3)).assign(half=lambda own: own.index % 2)
     result = madc.compare(

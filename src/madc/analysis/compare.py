@@ -1,7 +1,8 @@
 """Which model do the data prefer?"""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -17,6 +18,7 @@ from madc.errors import MadcError
 from madc.fitting.curvature import HUGE_ERROR, fisher_information
 from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits, each_fit
+from madc.fitting.goodness import is_thin
 from madc.fitting.identifiability import ordinary_point
 from madc.fitting.solution import perfect_loglik
 from madc.presentable import Presentable
@@ -24,6 +26,7 @@ from madc.progress import tracked
 from madc.seeds import generator, require_whole
 
 _CRITERIA = ("aic", "aicc", "bic")
+_FOR_A_MEAN = 300  # simulations
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,7 +49,7 @@ def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999,
     """Compare fits to the same data by AIC, AICc, BIC, cross-validation and likelihood-ratio tests.
 
     Nested pairs are found automatically. A test is simulated, `simulations` times, where a parameter
-    lies on a bound. Posteriors are compared by PSIS-LOO.
+    lies on a bound, and its χ² is corrected by simulation where trials are few. Posteriors are compared by PSIS-LOO.
     """
     results = list(fits.values()) if isinstance(fits, Mapping) and len(fits) > 1 else [None]
     if all(isinstance(result, Posterior) for result in results):
@@ -69,29 +72,30 @@ def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999,
     groups = align(members)
     fullest = max(groups, key=lambda group: len(group[0]))
     nested = {pair: regular for pair in permutations(members, 2) if (regular := _nesting(*fullest, *pair)) is not None}
-    on_bound = {name: any(fit.on_bounds for fit in own) for name, own in members.items()}
+    methods = {pair: _method(members[pair[0]], members[pair[1]], regular) for pair, regular in nested.items()}
 
-    scores, tests, null_sums = [], [], dict.fromkeys(nested, np.zeros(simulations))
+    scores, tests, null_sums = [], [], dict.fromkeys(nested, np.zeros(1))
     for g, (counts, views) in enumerate(tracked(groups, len(groups), "Comparing")):
         held_out = _cross_validated(counts, views, folds, generator(seed, g, 0))
         for name, view in views.items():
             criteria = {key: getattr(view.fit, key) for key in ("n_parameters", "loglik", *_CRITERIA)}
             scores.append({"group": g, "model": name, **criteria, "cv_loglik": held_out[name]})
-        for pair, regular in nested.items():
+        for pair, method in methods.items():
             small, large = (views[name] for name in pair)
             statistic = max(2 * (large.fit.loglik - small.fit.loglik), 0.0)
-            df, null = large.fit.n_parameters - small.fit.n_parameters, None
-            if not regular or on_bound[pair[0]] or on_bound[pair[1]]:
-                null = _null_statistics(counts, small, large, simulations, generator(seed, g, 1))
-                null_sums[pair] = null_sums[pair] + null
-            tests.append({"group": g, "simpler": pair[0], "fuller": pair[1], **_test(statistic, df, null)})
+            df = large.fit.n_parameters - small.fit.n_parameters
+            null = _null(
+                method, df, partial(_null_statistics, counts, small, large, generator(seed, g, 1)), simulations
+            )
+            null_sums[pair] = null_sums[pair] + null
+            tests.append({"group": g, "simpler": pair[0], "fuller": pair[1], **_test(statistic, df, method, null)})
 
     by_group = pd.DataFrame(scores).set_index(["group", "model"])
     test_columns = ["group", "simpler", "fuller", "statistic", "df", "p_value", "method"]
     by_pair = pd.DataFrame(tests, columns=test_columns).set_index(test_columns[:3])
     summed = [
         {"simpler": pair[0], "fuller": pair[1]}
-        | _test(own.statistic.sum(), own.df.sum(), null_sums[pair] if own.method.iloc[0] == "simulated" else None)
+        | _test(own.statistic.sum(), own.df.sum(), methods[pair], null_sums[pair])
         for pair, own in by_pair.groupby(level=[1, 2], sort=False)
     ]
     index = next(iter(fits.values()))
@@ -112,14 +116,29 @@ def _weighted(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(**{f"{name}_weight": akaike_weights(table[name].to_numpy()) for name in _CRITERIA})
 
 
-def _test(statistic: float, df: int, null: Array | None) -> dict[str, Any]:
-    p = chi_square_p(statistic, df) if null is None else (1 + np.sum(null >= statistic - 1e-6)) / (1 + len(null))
-    return {
-        "statistic": statistic,
-        "df": df,
-        "p_value": float(p),
-        "method": "chi-square" if null is None else "simulated",
-    }
+def _method(simpler: list[Fit], fuller: list[Fit], regular: bool) -> str:
+    if not regular or any(fit.on_bounds for fit in simpler + fuller):
+        return "simulated"
+    # With few trials each statistic runs high. The excess adds up with the degrees of freedom, and the spread
+    # only with their root.
+    df = sum(large.n_parameters - small.n_parameters for small, large in zip(simpler, fuller, strict=True))
+    thin = any(is_thin(fit.counts.sum(1), fit.n_parameters, max(df, 1) ** 0.5) for fit in fuller)
+    return "corrected chi-square" if thin else "chi-square"
+
+
+def _null(method: str, df: int, simulate: Callable[[int], Array], simulations: int) -> Array:
+    """The statistic under the simpler model: a sample of it, or for χ² just its mean."""
+    if method == "simulated":
+        return simulate(simulations)
+    return np.array([df if method == "chi-square" else max(simulate(min(simulations, _FOR_A_MEAN)).mean(), df)])
+
+
+def _test(statistic: float, df: int, method: str, null: Array) -> dict[str, Any]:
+    if method == "simulated":
+        p = float((1 + np.sum(null >= statistic - 1e-6)) / (1 + len(null)))
+    else:
+        p = float(chi_square_p(statistic * df / max(null[0], 1), df))  # Bartlett's correction
+    return {"statistic": statistic, "df": df, "p_value": p, "method": method}
 
 
 def _nesting(counts: Array, views: dict[str, Aligned], simpler: str, fuller: str) -> bool | None:
@@ -137,7 +156,7 @@ def _nesting(counts: Array, views: dict[str, Aligned], simpler: str, fuller: str
     return not near_bound and bool(informed.sum() >= large.fit.n_parameters)
 
 
-def _null_statistics(counts: Array, small: Aligned, large: Aligned, n: int, random: np.random.Generator) -> Array:
+def _null_statistics(counts: Array, small: Aligned, large: Aligned, random: np.random.Generator, n: int) -> Array:
     p, trials = small.probabilities(small.fit.solution.theta)[0], np.rint(counts.sum(1)).astype(np.int64)
     pieces = []
     for size in np.diff([*range(0, n, max(1, 2_000_000 // counts.size)), n]):

@@ -44,6 +44,12 @@ def residuals(observed: Array, expected: Array) -> Array:
     return (observed - expected) / np.sqrt(np.maximum(expected, 1e-200))
 
 
+def is_thin(trials: Array, n_parameters: int, caution: float = 1.0) -> bool:
+    """Whether rows with so many trials are too few for large-sample theory. One long catch row does not make up."""
+    rows = trials[trials > 0]
+    return len(rows) > 0 and bool(np.median(rows) * len(rows) < caution * _THIN * n_parameters)
+
+
 def _bins(types: TrialTypes, trials: Array) -> Array | None:
     """For sparse trial types, a coarser kind for each. With a type to each trial, G would say nothing of the fit."""
     columns = [
@@ -94,7 +100,7 @@ def goodness_of_fit(solution: Solution, n_parameters: int, n: int | None, seed: 
     # Stopping once enough tables fit worse keeps the test valid (Besag & Clifford 1991).
     affordable = _CELL_BUDGET // (solution.counts.size * solution.starts_near(3).shape[1] ** 2)
     most = n or min(_MOST, max(_ROUND, affordable // _ROUND * _ROUND))
-    thin = np.median(sizes[sizes > 0]) * n_kinds < _THIN * n_parameters
+    thin = is_thin(sizes, n_parameters)
     simulated, totals, rounds = np.empty((2, 0)), np.full((2, 1), 1e-9), range(0, most, _ROUND)
     for first in tracked(rounds, len(rounds), "Simulating tables"):
         random = generator(seed, first)
