@@ -162,6 +162,12 @@ def test_variants_that_disagree_decide_nothing():
     assert "do not decide whether sensitivity changed (Bayes factors from" in result.sentence
 
 
+def test_a_variant_is_judged_by_the_chains_of_its_changes():
+    frame = madc.simulate(laser({}, trials=3000))
+    short, usual = (madc.effect(frame, condition="laser", bayes=own) for own in ({"draws": 50, "chains": 2}, True))
+    assert "Do not use the Bayes factors" in str(short) and "Do not use" not in str(usual)
+
+
 def test_priors_on_a_shift_in_d_are_kept_from_the_variant_that_has_none():
     frame = madc.simulate(laser({"d[0.3]": 0.5}, strengths=[0.3, 1]), output="expected")
     result = madc.effect(frame, condition="laser", bayes={"draws": 200, "priors": {"d change[left]": (0, 1)}})

@@ -1,7 +1,8 @@
 """The Bayesian form of `effect`: the posterior of each change."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from madc.analysis.decisions import Decision
 from madc.analysis.group_tests import GroupTests
 from madc.analysis.variants import BIAS, SENSITIVITY, Variant, variants_of
 from madc.arrays import Array
-from madc.bayes.diagnostics import summarise_draws
+from madc.bayes.diagnostics import diagnose, summarise_draws
 from madc.bayes.pooling import levels_of
 from madc.bayes.posterior import Posterior
 from madc.bayes.priors import build_prior
@@ -26,6 +27,7 @@ from madc.model.terms import C_CHANGE, D_CHANGE, PSE_SHIFT
 from madc.presentable import Presentable
 
 _NEGLIGIBLE = 0.1
+_STRAY_DRAWS = 0.05
 _FAMILIES = {SENSITIVITY: D_CHANGE, BIAS: C_CHANGE}
 
 
@@ -86,8 +88,9 @@ def bayesian_effect(
     variants = pd.DataFrame({"aic": decision.aic[0], "counts": decision.allowed[0]}, pd.Index(names, name="variant"))
     rows = {}
     for name in variants.index[variants["counts"]]:
-        drawn, factors = _sampled(contrast, by_name[name], priors or {}, sampling)
-        rows[name] = factors | {"chains_passed": drawn.diagnosis.passed}
+        passes = partial(_passes, name == reported)
+        drawn, factors = _sampled(contrast, by_name[name], priors or {}, sampling, passes)
+        rows[name] = factors | {"chains_passed": passes(drawn)}
         if name == reported:
             posterior = drawn
     variants, variant, findings = variants.join(pd.DataFrame.from_dict(rows, "index")), by_name[reported], {}
@@ -126,8 +129,20 @@ def _weighed(contrast: Contrast, variants: list[Variant]) -> Decision:
     return Decision(variants, np.stack(aic, 1))
 
 
+def _passes(reported: bool, posterior: Posterior) -> bool:
+    """Of a variant that is not reported, only the changes are used. Its bounds and lapse rates diverge now and then."""
+    if reported:
+        return posterior.diagnosis.passed
+    changes = posterior.theta[..., posterior.study.terms.owned(D_CHANGE, C_CHANGE)]
+    return diagnose(changes, 0).passed and posterior.divergences <= _STRAY_DRAWS * changes[..., 0].size
+
+
 def _sampled(
-    contrast: Contrast, variant: Variant, priors: Mapping[str, Any], sampling: Sampling
+    contrast: Contrast,
+    variant: Variant,
+    priors: Mapping[str, Any],
+    sampling: Sampling,
+    passes: Callable[[Posterior], bool],
 ) -> tuple[Posterior, dict[str, float]]:
     """A variant's posterior, and its Bayes factor for each change that it tests."""
     terms, groups = variant.terms, contrast.table.groups
@@ -139,7 +154,7 @@ def _sampled(
     between = contrast.sample is not None and contrast.sample.second is not None
     hierarchy = levels_of(terms, groups, {}, {D_CHANGE, C_CHANGE, PSE_SHIFT} if between else set())
     tables = dense(replace(contrast.table, types=terms.types), contrast.counts)
-    posterior = posterior_of(study, *tables, hierarchy, priors, sampling, lean_on_priors=True)
+    posterior = posterior_of(study, *tables, hierarchy, priors, sampling, lean_on_priors=True, passes=passes)
     prior, theta, factors = build_prior(terms, priors), posterior.theta.reshape(-1, terms.n_parameters), {}
     for aspect in variant.changes:
         own = terms.owned(_FAMILIES[aspect])

@@ -1,6 +1,6 @@
 """`madc.sample`: from data and a model to a posterior."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -139,6 +139,7 @@ def posterior_of(
     sampling: Sampling,
     *,
     lean_on_priors: bool = False,
+    passes: Callable[[Posterior], bool] = lambda posterior: posterior.diagnosis.passed,
 ) -> Posterior:
     """Unless it may `lean_on_priors`, a model that the trials cannot identify is refused."""
     design, prior = Design(study.terms, np.arange(len(study.types))), build_prior(study.terms, priors)
@@ -170,7 +171,7 @@ def posterior_of(
         return Posterior(study, counts, groups, *drawn, divergences, described, sampling.method, sampling.seed)
 
     first = run(sampling.draws or _FIRST_DRAWS, sampling.target_accept)
-    if sampling.draws or sampling.method == "prior" or affordable < _SECOND_DRAWS or first.diagnosis.passed:
+    if sampling.draws or sampling.method == "prior" or affordable < _SECOND_DRAWS or passes(first):
         return first
     return run(_SECOND_DRAWS, max(sampling.target_accept, 0.99 if first.divergences else 0))
 

@@ -101,7 +101,8 @@ def posterior_document(posterior: Posterior) -> Document:
 
 
 def _factor(factor: float) -> str:
-    return "-" if np.isnan(factor) else "over 1,000" if factor > 999.5 else f"{factor:.3g}"
+    """Past 100, too few draws lie near zero for the digits to mean anything."""
+    return "-" if np.isnan(factor) else "over 100" if factor > 100 else f"{factor:.3g}"
 
 
 def _evidence(effect: "BayesianEffect", aspect: str) -> str:
