@@ -13,7 +13,7 @@ import pandas as pd
 
 import madc
 from benchmarks import paper
-from benchmarks.timing import Ratio, duration, timed, varied_tables
+from benchmarks.timing import Ratio, duration, side_by_side, timed, varied_tables
 from madc.cli.analyses import TABLE_S2B
 from madc.fitting import optimiser
 
@@ -135,7 +135,9 @@ def start_up() -> Iterator[Ratio]:
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "trials.csv"))
         madc.simulate(madc.Experiment(parameters={"d": 1.5, "c": 0.8})).to_csv(path, index=False)
-        ours, theirs = timed(run, "-m", "madc", "fit", path)[0], timed(run, "-c", "import pandas, numba")[0]
+        (ours, _), (theirs, _) = side_by_side(
+            lambda: run("-m", "madc", "fit", path), lambda: run("-c", "import pandas, numba")
+        )
         first = timed(lambda: run("-m", "madc", "fit", path, NUMBA_CACHE_DIR=folder), repeats=1, warm=False)[0]
     detail = f"{duration(ours)}; the first run, which compiles, takes {duration(first)}"
     yield Ratio("`madc fit` on a small file: times importing pandas and Numba", ours / theirs, "at most 2.5", detail)

@@ -53,3 +53,19 @@ def test_forked_workers():
 
 def _fit(tables):
     return madc.fit_many(tables).params
+
+
+def test_code_filed_under_the_wrong_types_is_not_run(tmp_path):
+    (tmp_path / "halving.py").write_text("from madc.compiled import entry\n@entry\ndef half(x): return x[0] / 2\n")
+    code = "import numpy as np; from halving import half; print(half(np.array([3])), half(np.array([5.0])))"
+
+    def printed():
+        settings = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "text": True}
+        return subprocess.check_output([sys.executable, "-c", code], **settings)
+
+    assert printed() == "1.5 2.5\n"
+    first, second = tmp_path.rglob("*.nbc")
+    contents = first.read_bytes()
+    first.write_bytes(second.read_bytes())
+    second.write_bytes(contents)
+    assert printed() == "1.5 2.5\n"

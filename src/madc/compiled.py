@@ -60,7 +60,15 @@ def _cached(decorator: Callable[..., Any], function: Any) -> Any:
         return decorator()(function)
     # Numba has no option for this, and would let a full disk stop a fit that needs no disk.
     compiled._cache._guard_against_spurious_io_errors = lambda: suppress(OSError)
+    _label_with_keys(compiled._cache._cache_file)
     return compiled
+
+
+def _label_with_keys(files: Any) -> None:
+    """Numba numbers a function's files without a lock, so first runs at once can file code under the wrong types."""
+    save, load = files.save, files.load
+    files.save = lambda key, code: save(key, (key, code))
+    files.load = lambda key: found[1] if (found := load(key)) and found[0] == key else None
 
 
 @cache
