@@ -1,5 +1,7 @@
 """The `madc` command. Arguments come in and library calls go out; nothing heavy loads until a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -24,6 +26,10 @@ for order, command in enumerate([*analyses.COMMANDS, *planning.COMMANDS]):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        # The process is ours. Sweeping the libraries' objects, as they load and at exit, would slow a small fit.
+        gc.set_threshold(20_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(
             errors="backslashreplace"
