@@ -223,3 +223,9 @@ def test_a_mangled_file_gives_a_result_or_our_own_error(seed):
                 assert table_of(Path(folder), bytes(mangled)).to_numpy().sum() > 0
             except madc.MadcError as error:
                 assert "trials.csv" in str(error)
+
+
+@pytest.mark.parametrize("name", ["лево", "αριστερά", "שמאל", "左", "Ä", "µ°±§"])
+def test_a_label_in_utf_8_keeps_its_letters(name, tmp_path):
+    (path := tmp_path / "trials.csv").write_text(f"stimulus,response\n{name},{name}\ncatch,nogo\n", encoding="utf-8")
+    assert madc.fit(path).alternatives == (name,)

@@ -43,7 +43,9 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
     data = np.fromfile(path, np.uint8)
     sample = data[:_SAMPLE].tobytes()
     sample = sample.rstrip(bytes(range(128, 256))) if len(data) > _SAMPLE else sample  # not ending in half a letter
-    guess = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # The library's own ranking can put Windows-1252 first for Cyrillic in UTF-8.
+    matches = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    guess = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if guess is None:
         raise DataError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as .xlsx.")
     head = sample[: 1 << 20].decode(guess.encoding, "ignore").lstrip("\ufeff")
