@@ -40,7 +40,11 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
     from charset_normalizer import from_bytes
     from pyarrow import csv as arrow_csv
 
-    data = np.fromfile(path, np.uint8)
+    # Arrow's threads abort the process if they let go of a Python object while it exits. So Arrow owns the bytes, and
+    # a file of one block, whose error could come that soon, is parsed on this thread.
+    with pa.OSFile(str(path)) as file:
+        content = file.read_buffer()
+    data = np.frombuffer(content, np.uint8)
     sample = data[:_SAMPLE].tobytes()
     sample = sample.rstrip(bytes(range(128, 256))) if len(data) > _SAMPLE else sample  # not ending in half a letter
     # The library's own ranking can put Windows-1252 first for Cyrillic in UTF-8.
@@ -85,12 +89,13 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
         chosen = [str(j) for j in sorted(positions)]
         try:
             table = arrow_csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data)),
+                pa.BufferReader(content),
                 arrow_csv.ReadOptions(
                     column_names=list(map(str, range(width))),
                     skip_rows=lines.line_num,
                     encoding=guess.encoding,
-                    block_size=1 << 22,
+                    block_size=_SAMPLE,
+                    use_threads=len(data) > _SAMPLE,
                 ),
                 arrow_csv.ParseOptions(
                     delimiter=delimiter,
