@@ -30,6 +30,9 @@ REFUSALS = {
     "fit trials.csv --c '~ location * mouse * x * strong'": "100,000,000 of their product",
     "fit trials.csv --c '~ bs(x, df=100000)'": "would need 100,001 parameters",
     "fit trials.csv --c '~ poly(x, 100000)'": "would need 100,001 parameters",
+    "fit trials.csv --c '~ (location + x + day) ** 22'": "more than 100,000 terms",
+    f"fit trials.csv --c '~ {' * '.join('abcdefghijklmnopqrstuvwxyz')}'": "more than 100,000 terms",
+    "fit trials.csv --c '~ I(x * 9**9**9**9)'": "is not allowed",
     "simulate design.toml": "more than 50,000,000 rows",
 }
 

@@ -23,6 +23,7 @@ _FUNCTIONS |= {f"np.{name}" for name in _MATHS}
 _FIRST_ARGUMENT = re.compile(
     r"(?P<function>C|bs|cc|cr|poly)\((?P<name>`[^`]*`|[^,)]*)(?:(?:, |.*?(?:df|degree)=)(?P<size>\d{1,18})\b)?"
 )
+_MOST_TERMS = 100_000
 _PLAIN = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.keyword)
 _PLAIN_PARTS = (ast.operator, ast.unaryop, ast.cmpop, ast.Load)
 
@@ -50,10 +51,34 @@ def _parse(formula: str) -> Any:
     import formulaic
 
     try:
-        return [term for term in formulaic.Formula(formula) if term.factors]
+        if _expansion(formulaic.parser.DefaultFormulaParser().get_ast(formula)) <= _MOST_TERMS:
+            return [term for term in formulaic.Formula(formula) if term.factors]
+        reason = f"it multiplies out to more than {_MOST_TERMS:,} terms. Use a lower power, or fewer interactions."
     except Exception as error:  # formulaic raises many kinds
         reason = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).partition("\n")[0]
-        raise ModelError(f"The formula {formula!r} cannot be read: {reason}") from None
+    raise ModelError(f"The formula {formula!r} cannot be read: {reason}")
+
+
+def _expansion(node: Any) -> int:
+    """About how many terms formulaic would write out, before it drops the repeats."""
+    if not hasattr(node, "args"):
+        return 1
+    sizes, symbol = [_expansion(part) for part in node.args], node.operator.symbol
+    if symbol in ("**", "^"):
+        return int(max(sizes[0], 2) ** min(int(str(node.args[1])), 64)) if str(node.args[1]).isdigit() else sizes[0]
+    return sum(sizes) * (symbol != ":") + math.prod(sizes) * (symbol in (":", "*"))
+
+
+def _is_huge(node: ast.AST) -> bool:
+    """A constant such as 9**9**9, which Python would work out to its last digit."""
+    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Pow | ast.LShift):
+        return False
+    parts = list(ast.walk(node))
+    constants = [part.value for part in parts if isinstance(part, ast.Constant)]
+    nested = sum(isinstance(part, ast.Pow | ast.LShift) for part in parts) > 1
+    large = any(isinstance(value, int) and value > 10_000 for value in constants)
+    has_column = ... in constants or any(isinstance(part, ast.Name) for part in parts)  # ... stands for a quoted name
+    return (nested or large) and not has_column
 
 
 def _names_in(code: str, formula: str) -> list[str]:
@@ -63,7 +88,7 @@ def _names_in(code: str, formula: str) -> list[str]:
         f"comparisons and the functions {listing(sorted(n for n in _FUNCTIONS if '.' not in n), most=20)}."
     )
     try:
-        pending: list[ast.AST] = [ast.parse(re.sub(r"`[^`]*`", "(0)", code), mode="eval").body]
+        pending: list[ast.AST] = [ast.parse(re.sub(r"`[^`]*`", "(...)", code), mode="eval").body]
     except (SyntaxError, ValueError):
         raise refusal from None
     # Blanking a quoted name must not hide code, as it would if the backticks stood inside strings.
@@ -76,7 +101,7 @@ def _names_in(code: str, formula: str) -> list[str]:
             pending += [*node.args, *node.keywords]
         elif isinstance(node, ast.Name):
             names.append(node.id)
-        elif isinstance(node, _PLAIN + _PLAIN_PARTS):
+        elif isinstance(node, _PLAIN + _PLAIN_PARTS) and not _is_huge(node):
             pending += ast.iter_child_nodes(node)
         elif ast.unparse(node) not in _FUNCTIONS:
             raise refusal

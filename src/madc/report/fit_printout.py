@@ -135,7 +135,7 @@ def overview(fits: Fits, shown: list[Fit]) -> Document:
     findings = {
         f"{SWAPPED} This is so in": [fit.swapped for fit in shown],
         "The fit did not converge in": [not fit.converged for fit in shown],
-        "The model does not fit the data (p of G at most 0.05) in": rejected,
+        "The model does not fit the data (p of G at most 0.05, as for about 1 in 20 by chance) in": rejected,
         "Goodness of fit is not testable in": [not fit.goodness.testable for fit in shown],
         "Some estimate is infinite in": [(fit.default_summary["status"] == "infinite").any() for fit in shown],
         "Some estimate is undetermined in": [fit.converged and fit.params.isna().any() for fit in shown],

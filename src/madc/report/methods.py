@@ -20,7 +20,7 @@ def methods(result: Fit | Fits, effect: Effect | None) -> str:
         "at infinity are given by their one-sided bound.",
         (
             "Goodness of fit was judged by the G statistic against up to 2,000 tables simulated from the fit and "
-            "refitted (seed 0)."
+            "refitted (seed 0); below about 40 trials for each parameter, with a correction by a second simulation."
         ),
     ]
     if effect is None:
