@@ -46,7 +46,8 @@ def test_a_sum_over_subjects_with_few_trials_keeps_its_level(top, true):
     frame = madc.simulate(experiment, seed=1)
     fits = {"free": madc.fit(frame), "linear": madc.fit(frame, madc.Model(psychophysical="linear"))}
     test = madc.compare(fits, folds=2, simulations=40).tests.iloc[0]
-    assert stats.chi2.sf(test.statistic, test.df) < 0.01
+    assert stats.chi2.sf(2 * (fits["free"].loglik - fits["linear"].loglik).sum(), test.df) < 0.01
+    assert test.p_value == pytest.approx(stats.chi2.sf(test.statistic, test.df))
     assert test.method == "corrected chi-square" and (test.p_value > 0.05) == true
 
 

@@ -229,3 +229,16 @@ def test_a_mangled_file_gives_a_result_or_our_own_error(seed):
 def test_a_label_in_utf_8_keeps_its_letters(name, tmp_path):
     (path := tmp_path / "trials.csv").write_text(f"stimulus,response\n{name},{name}\ncatch,nogo\n", encoding="utf-8")
     assert madc.fit(path).alternatives == (name,)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN.encode("cp1252") + CLEAN.partition("\n")[2].encode(), "UTF-8 and Windows-1252 are joined"),
+        (CLEAN.replace("é", "e").encode("utf-16-le") * 50, "byte-order mark"),
+    ],
+    ids=["joined", "unmarked"],
+)
+def test_a_doubtful_encoding_is_named(content, cause, tmp_path):
+    with pytest.raises(madc.DataError, match=cause):
+        table_of(tmp_path, content)

@@ -204,3 +204,24 @@ def test_jeffreys_penalty_keeps_curves_ordinary():
     design, tables = curves_on_few_trials(2, 30)
     penalised = solve(design, tables, jeffreys=True)
     assert np.abs(penalised.theta).max() < 4 < np.abs(penalised.unpenalised.theta).max()
+
+
+def drifting():
+    frame = madc.simulate(madc.Experiment(trials=600, parameters={"d": 1.5, "c": 0.8}))
+    return frame.assign(time=np.arange(600.0))
+
+
+@pytest.mark.parametrize("power", ["time + time**2", "time^2", "I(time^2)"])
+def test_a_power_that_would_be_lost_is_refused(power):
+    with pytest.raises(madc.ModelError, match=r"as in I\(trial\*\*2\)"):
+        madc.fit(drifting(), madc.Model(c=f"~ {power}"))
+    assert madc.fit(drifting(), madc.Model(c="~ (location + time)**2 + I(time**2)")).n_parameters == 7
+
+
+@pytest.mark.parametrize("spline", ["cr", "cc"])
+def test_a_spline_that_spans_the_intercept(spline):
+    plain, centred = (
+        madc.fit(drifting(), madc.Model(c=f"~ location + {spline}(time, {size})")).at({"time": 200.5})
+        for size in ("df=4", "df=3, constraints='center'")
+    )
+    assert list(plain["estimate"]) == pytest.approx(list(centred["estimate"]), abs=1e-5)

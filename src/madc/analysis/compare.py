@@ -1,6 +1,6 @@
 """Which model do the data prefer?"""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
@@ -39,6 +39,7 @@ class Comparison(Presentable):
     tests_by_group: pd.DataFrame
     folds: int
     seed: int
+    simulations: int
 
     @property
     def best(self) -> str:
@@ -84,10 +85,12 @@ def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999,
             small, large = (views[name] for name in pair)
             statistic = max(2 * (large.fit.loglik - small.fit.loglik), 0.0)
             df = large.fit.n_parameters - small.fit.n_parameters
-            null = _null(
-                method, df, partial(_null_statistics, counts, small, large, generator(seed, g, 1)), simulations
-            )
-            null_sums[pair] = null_sums[pair] + null
+            null, simulate = np.zeros(1), partial(_null_statistics, counts, small, large, generator(seed, g, 1))
+            if method == "simulated":
+                null = simulate(simulations)
+                null_sums[pair] = null_sums[pair] + null
+            elif method == "corrected chi-square":  # Bartlett's correction
+                statistic /= max(simulate(min(simulations, _FOR_A_MEAN)).mean() / max(df, 1), 1)
             tests.append({"group": g, "simpler": pair[0], "fuller": pair[1], **_test(statistic, df, method, null)})
 
     by_group = pd.DataFrame(scores).set_index(["group", "model"])
@@ -109,6 +112,7 @@ def compare(fits: Mapping[str, Any], *, folds: int = 10, simulations: int = 999,
         tests_by_group=by_pair.rename(index=labels, level=0),
         folds=folds,
         seed=seed,
+        simulations=simulations,
     )
 
 
@@ -126,18 +130,11 @@ def _method(simpler: list[Fit], fuller: list[Fit], regular: bool) -> str:
     return "corrected chi-square" if thin else "chi-square"
 
 
-def _null(method: str, df: int, simulate: Callable[[int], Array], simulations: int) -> Array:
-    """The statistic under the simpler model: a sample of it, or for χ² just its mean."""
-    if method == "simulated":
-        return simulate(simulations)
-    return np.array([df if method == "chi-square" else max(simulate(min(simulations, _FOR_A_MEAN)).mean(), df)])
-
-
 def _test(statistic: float, df: int, method: str, null: Array) -> dict[str, Any]:
     if method == "simulated":
         p = float((1 + np.sum(null >= statistic - 1e-6)) / (1 + len(null)))
     else:
-        p = float(chi_square_p(statistic * df / max(null[0], 1), df))  # Bartlett's correction
+        p = float(chi_square_p(statistic, df))
     return {"statistic": statistic, "df": df, "p_value": p, "method": method}
 
 

@@ -50,8 +50,11 @@ def read_text(path: Path, landmark: str, wanted: Sequence[str]) -> Sheet:
     # The library's own ranking can put Windows-1252 first for Cyrillic in UTF-8.
     matches = from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
     guess = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if guess is None:
-        raise DataError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8, or as .xlsx.")
+    if guess is None or "\0" in sample[:8].decode(guess.encoding, "ignore"):
+        raise DataError(
+            f"{path} is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV UTF-8, "
+            "or as .xlsx."
+        )
     head = sample[: 1 << 20].decode(guess.encoding, "ignore").lstrip("\ufeff")
     if not head.strip():
         raise DataError(f"{path} is empty. Check that the export finished.")

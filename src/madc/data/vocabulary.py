@@ -49,6 +49,12 @@ def check_alternatives(names: list[str], source: str) -> tuple[str, ...]:
             f"{source}: the alternatives would be {listing(map(repr, names))}. Each needs its own label, other than "
             f"catch and nogo; name the label of trials without a stimulus with {option('catch', 'LABEL')}."
         )
+    for name in names:
+        if (twin := name.encode().decode("cp1252", "replace")) != name and key(twin) in map(key, names):
+            raise DataError(
+                f"{source} has both {name!r} and {twin!r}, as when files in UTF-8 and Windows-1252 are joined. Give "
+                "madc the separate files, or correct the labels."
+            )
     if not names:
         raise DataError(f"{source} has only catch trials. Sensitivity needs trials with a stimulus.")
     if len(names) > limits.ALTERNATIVES:

@@ -18,6 +18,7 @@ from madc.fitting.identifiability import require_identified
 from madc.fitting.solution import Solution, solve
 from madc.fitting.study import Study, blocks, count_for, groups_of, plain_design, require_nogo
 from madc.model.design import Design
+from madc.model.formula import refuse_lost_powers
 from madc.model.model import Model
 
 _DEFAULT = Model()
@@ -86,6 +87,9 @@ def checked(model: Model | None, *, grouped: bool = False) -> Model:
         raise ModelError(
             "A group term such as (1 | subject) is for sample. Elsewhere subjects are kept apart, so remove it."
         )
+    # Checked here and not by Model, so that a saved result with such a formula still opens.
+    for parameter in () if model is None else model.parameters:
+        refuse_lost_powers(parameter.formula)
     return model or _DEFAULT
 
 

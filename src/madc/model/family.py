@@ -207,7 +207,9 @@ def build_family(kind: Parameter, types: TrialTypes, where: Array | None, span: 
         members.append(slice(None) if strength is None else np.flatnonzero(_members(cells, strength)))
         factor, kept = _factor_and_kept(full[members[-1]], spans[:-1][members[-1]])
         triangles.append(factor)
-        confounded = [term for term, keep in zip(coding.terms, kept, strict=True) if not keep and ":" not in term]
+        # The columns of these splines add up to the intercept, so one is always spare.
+        spare = [term for term, keep in zip(coding.terms, kept, strict=True) if not keep]
+        confounded = [term for term in spare if ":" not in term and not term.startswith(("cr(", "cc("))]
         if confounded and not by_strength and len(used) > 1 and LOCATION not in confounded[0]:
             raise ModelError(
                 f"In {kind.name} {kind.formula}, the effect of {listing(confounded)} cannot be told from the terms "

@@ -69,6 +69,24 @@ def _expansion(node: Any) -> int:
     return sum(sizes) * (symbol != ":") + math.prod(sizes) * (symbol in (":", "*"))
 
 
+def refuse_lost_powers(formula: str) -> None:
+    """Outside I(), formulaic takes x**2 for x crossed with itself, which is just x."""
+    if "**" not in formula and "^" not in formula:
+        return
+    import formulaic
+
+    pending = [formulaic.parser.DefaultFormulaParser().get_ast(formula)]
+    while pending:
+        node: Any = pending.pop()
+        pending += getattr(node, "args", [])
+        if hasattr(node, "args"):
+            lost = node.operator.symbol in ("**", "^") and not hasattr(node.args[0], "args")
+        else:
+            lost = re.search(r"\^ *\d", re.sub(r"`[^`]*`|'[^']*'", "", str(node))) is not None
+        if lost:
+            raise ModelError(f"In {formula!r}, write the power of a column inside I() and with **, as in I(trial**2).")
+
+
 def _is_huge(node: ast.AST) -> bool:
     """A constant such as 9**9**9, which Python would work out to its last digit."""
     if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Pow | ast.LShift):

@@ -48,6 +48,13 @@ def comparison_document(comparison: "Comparison") -> Document:
         ]
         header = ["simpler", "fuller", "statistic", "df", "p", "from"]
         document += [Heading("Likelihood-ratio tests of nested models"), Grid(header, rows, (0, 1, 5))]
+        notes = {
+            "simulated": f"A simulated p is from {comparison.simulations:,} simulations, so it cannot be less than "
+            f"{1 / (comparison.simulations + 1):.2g}; the true p may be.",
+            "corrected chi-square": "Trials are few, so a corrected statistic is less than twice the gain in "
+            "log-likelihood (Bartlett's correction, by simulation).",
+        }
+        document += [notes[method] for method in notes if method in comparison.tests["method"].tolist()]
     if n_groups > 1:
         aic = by_group["aic"].unstack(sort=False)[table.index]
         rows = [[str(name), *(fixed(value - row.min(), 1) for value in row)] for name, row in aic.iterrows()]

@@ -27,14 +27,14 @@ def _size(finding: Finding, name: str) -> str:
 def _outside(finding: Finding, low: float, high: float) -> str:
     form, floor = (fixed, 0) if finding.is_ratio else ("{:+.2f}".format, -np.inf)
     sides = [f"below {form(low)}"] * bool(low > floor) + [f"above {form(high)}"] * bool(high < np.inf)
-    return f"{'gains' if finding.is_ratio else 'changes'} {' and '.join(sides)}" if sides else "nothing, however large"
+    return f"{'gains' if finding.is_ratio else 'changes'} {' and '.join(sides)}" if sides else "no size of change"
 
 
 def _excluded(finding: Finding) -> str:
     changes = finding.changes
     own = _outside(finding, changes["lower"].min(skipna=False), changes["upper"].max(skipna=False))
     widest = _outside(finding, changes["least"].min(), changes["most"].max())
-    return f"the data exclude {own}" + (f" (allowing for the variants, {widest})" if widest != own else "")
+    return f"the data exclude {own}" + (f" (allowing for the variants, they exclude {widest})" if widest != own else "")
 
 
 def _clause(effect: Effect, aspect: str) -> str:
@@ -160,6 +160,8 @@ def effect_document(effect: Effect) -> Document:
         Heading("Bias: change in the criterion c (negative means more bias toward that alternative)"),
         _changes(effect.bias.changes, effect, "change"),
     ]
+    if effect.variants["counts"].sum() > 1 and not effect.too_few:
+        document.append("The intervals are from one model. Each p is the largest among the variants that count, below.")
     if effect.centred is not None:
         document += [
             Heading("Centred criterion, c - d/2 (it moves whenever d does)"),
