@@ -51,12 +51,19 @@ def _parse(formula: str) -> Any:
     import formulaic
 
     try:
-        if _expansion(formulaic.parser.DefaultFormulaParser().get_ast(formula)) <= _MOST_TERMS:
+        if _expansion(_syntax_tree(formula)) <= _MOST_TERMS:
             return [term for term in formulaic.Formula(formula) if term.factors]
         reason = f"it multiplies out to more than {_MOST_TERMS:,} terms. Use a lower power, or fewer interactions."
     except Exception as error:  # formulaic raises many kinds
         reason = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).partition("\n")[0]
     raise ModelError(f"The formula {formula!r} cannot be read: {reason}")
+
+
+@lru_cache(maxsize=256)
+def _syntax_tree(formula: str) -> Any:
+    import formulaic
+
+    return formulaic.parser.DefaultFormulaParser().get_ast(formula)
 
 
 def _expansion(node: Any) -> int:
@@ -73,9 +80,7 @@ def refuse_lost_powers(formula: str) -> None:
     """Outside I(), formulaic takes x**2 for x crossed with itself, which is just x."""
     if "**" not in formula and "^" not in formula:
         return
-    import formulaic
-
-    pending = [formulaic.parser.DefaultFormulaParser().get_ast(formula)]
+    pending = [_syntax_tree(formula)]
     while pending:
         node: Any = pending.pop()
         pending += getattr(node, "args", [])
