@@ -225,3 +225,22 @@ def test_a_spline_that_spans_the_intercept(spline):
         for size in ("df=4", "df=3, constraints='center'")
     )
     assert list(plain["estimate"]) == pytest.approx(list(centred["estimate"]), abs=1e-5)
+
+
+def test_a_saved_fit_with_a_modest_constant_power_opens(tmp_path):
+    fit = madc.fit(drifting(), madc.Model(c="~ location + I(time / 2**3**2)"))
+    fit.save(tmp_path / "fit.json")
+    assert str(madc.load(tmp_path / "fit.json")) == str(fit)
+    with pytest.raises(madc.ModelError, match="is not allowed"):
+        madc.Model(c="~ I(time / 9**9**9)")
+
+
+def test_a_saved_fit_past_the_limit_on_terms_opens(tmp_path):
+    fit, path = madc.fit(drifting(), madc.Model(c="~ (location + time)**2")), tmp_path / "fit.json"
+    fit.save(path)
+    path.write_text(path.read_text(encoding="utf-8").replace("time)**2", "time)**17"), encoding="utf-8")
+    with pytest.raises(madc.ModelError, match="more than 100,000 terms"):
+        madc.Model(c="~ (location + time)**17")
+    assert madc.load(path).summary().equals(fit.summary())
+    with pytest.raises(madc.ModelError, match="more than 100,000 terms"):
+        madc.Model(c="~ (location + time)**18")

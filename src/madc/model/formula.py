@@ -4,6 +4,7 @@ import ast
 import math
 import re
 import warnings
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import Any
 
@@ -23,7 +24,8 @@ _FUNCTIONS |= {f"np.{name}" for name in _MATHS}
 _FIRST_ARGUMENT = re.compile(
     r"(?P<function>C|bs|cc|cr|poly)\((?P<name>`[^`]*`|[^,)]*)(?:(?:, |.*?(?:df|degree)=)(?P<size>\d{1,18})\b)?"
 )
-_MOST_TERMS = 100_000
+MOST_TERMS = ContextVar("most terms", default=100_000)
+_MOST_DIGITS = 10_000
 _PLAIN = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Constant, ast.List, ast.keyword)
 _PLAIN_PARTS = (ast.operator, ast.unaryop, ast.cmpop, ast.Load)
 
@@ -51,9 +53,9 @@ def _parse(formula: str) -> Any:
     import formulaic
 
     try:
-        if _expansion(_syntax_tree(formula)) <= _MOST_TERMS:
+        if _expansion(_syntax_tree(formula)) <= (most := MOST_TERMS.get()):
             return [term for term in formulaic.Formula(formula) if term.factors]
-        reason = f"it multiplies out to more than {_MOST_TERMS:,} terms. Use a lower power, or fewer interactions."
+        reason = f"it multiplies out to more than {most:,} terms. Use a lower power, or fewer interactions."
     except Exception as error:  # formulaic raises many kinds
         reason = re.sub(r"\x1b\[[0-9;]*m", "", str(error)).partition("\n")[0]
     raise ModelError(f"The formula {formula!r} cannot be read: {reason}")
@@ -92,16 +94,14 @@ def refuse_lost_powers(formula: str) -> None:
             raise ModelError(f"In {formula!r}, write the power of a column inside I() and with **, as in I(trial**2).")
 
 
-def _is_huge(node: ast.AST) -> bool:
-    """A constant such as 9**9**9, which Python would work out to its last digit."""
-    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Pow | ast.LShift):
-        return False
-    parts = list(ast.walk(node))
-    constants = [part.value for part in parts if isinstance(part, ast.Constant)]
-    nested = sum(isinstance(part, ast.Pow | ast.LShift) for part in parts) > 1
-    large = any(isinstance(value, int) and value > 10_000 for value in constants)
-    has_column = ... in constants or any(isinstance(part, ast.Name) for part in parts)  # ... stands for a quoted name
-    return (nested or large) and not has_column
+def _digits(node: ast.AST) -> float:
+    """About how long a whole number could get. Python would work out 9**9**9 to its last digit."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, int):
+        return math.log10(max(node.value, 2))
+    sizes = [_digits(part) for part in ast.iter_child_nodes(node) if isinstance(part, ast.expr)]
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow | ast.LShift):
+        return float(sizes[0] * 10 ** min(sizes[1], 99))
+    return sum(sizes)
 
 
 def _names_in(code: str, formula: str) -> list[str]:
@@ -111,7 +111,7 @@ def _names_in(code: str, formula: str) -> list[str]:
         f"comparisons and the functions {listing(sorted(n for n in _FUNCTIONS if '.' not in n), most=20)}."
     )
     try:
-        pending: list[ast.AST] = [ast.parse(re.sub(r"`[^`]*`", "(...)", code), mode="eval").body]
+        pending: list[ast.AST] = [ast.parse(re.sub(r"`[^`]*`", "(0)", code), mode="eval").body]
     except (SyntaxError, ValueError):
         raise refusal from None
     # Blanking a quoted name must not hide code, as it would if the backticks stood inside strings.
@@ -124,7 +124,7 @@ def _names_in(code: str, formula: str) -> list[str]:
             pending += [*node.args, *node.keywords]
         elif isinstance(node, ast.Name):
             names.append(node.id)
-        elif isinstance(node, _PLAIN + _PLAIN_PARTS) and not _is_huge(node):
+        elif isinstance(node, _PLAIN + _PLAIN_PARTS) and _digits(node) <= _MOST_DIGITS:
             pending += ast.iter_child_nodes(node)
         elif ast.unparse(node) not in _FUNCTIONS:
             raise refusal

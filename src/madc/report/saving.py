@@ -16,6 +16,7 @@ from madc.fitting.fit import Fit
 from madc.fitting.fits import Fits, each_fit
 from madc.fitting.goodness import Goodness
 from madc.fitting.study import Study
+from madc.model.formula import MOST_TERMS
 from madc.model.model import Model
 from madc.model.terms import Change
 from madc.progress import tracked
@@ -93,10 +94,14 @@ def load(path: str | PathLike[str]) -> Any:
         raise DataError(f"{path} is not a saved result. Make one with --save; the output of --json has no counts.")
     if saved["format"] > FORMAT:
         raise DataError(f"{path} was saved by a later madc ({saved.get('madc')}). Upgrade madc to open it.")
+    # Format 1 was first written with no limit on terms. This many would have taken hours to multiply out.
+    limit = MOST_TERMS.set(100_000_000)
     try:
         return restore(saved)
     except (KeyError, TypeError, ValueError, IndexError, AttributeError, OverflowError) as error:
         raise DataError(f"{path} is damaged ({type(error).__name__}: {error}). Save the result again.") from None
+    finally:
+        MOST_TERMS.reset(limit)
 
 
 def restore(saved: dict[str, Any]) -> Any:
